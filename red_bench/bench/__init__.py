@@ -1,0 +1,1 @@
+"""Running a benchmark: config, plan, task, runner, store."""

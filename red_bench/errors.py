@@ -1,0 +1,24 @@
+"""Faults that the user can fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """A fault in the user's input. The command line prints the message and exits 2."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` most likely misspells, ignoring case."""
+    folded = {option.casefold(): option for option in known}
+    close = get_close_matches(name.casefold(), folded, n=1)
+    return folded[close[0]] if close else None
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """A message that `name` is no such `kind`, with the nearest right name or else the choices."""
+    options = list(known)
+    if guess := nearest(name, options):
+        return f"unknown {kind} {name!r}; did you mean {guess!r}?"
+    listed = ", ".join(options[:15]) + (", ..." if len(options) > 15 else "")
+    return f"unknown {kind} {name!r}" + (f"; choose from {listed}" if options else "")

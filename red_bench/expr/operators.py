@@ -1,0 +1,249 @@
+"""The operator table: all that is known about an operator stands in its row.
+
+`function` and `partials` run on NumPy arrays and, compiled by `kernels`, on single numbers, so
+they may use only arithmetic, NumPy ufuncs and `select`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Rule = Callable[..., Any]
+GUARD = 0.001  # gplearn's protected operators act at or below this magnitude
+POWER_GUARD = 1e6
+
+
+def select(condition: Any, yes: Any, no: Any) -> Any:
+    """`np.where`, which compiles to a plain choice between two numbers."""
+    return np.where(condition, yes, no)
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    function: Rule
+    #: Per child, `(result, *children) ->` the derivative with respect to that child.
+    partials: tuple[Rule, ...]
+    #: Per child, `(wanted, *children) ->` the value that makes the result `wanted`, or NaN if none
+    #: does. Of several such values, the one on the branch that the child is on now.
+    inverses: tuple[Rule, ...] = ()
+    #: Whether the RED paper regards the operator as not invertible.
+    folds: bool = False
+    #: Notation, with `{0}` and `{1}` for the children. Empty means `name(...)` in that language.
+    latex: str = ""
+    sheet: str = ""
+    sympy: str = ""
+    #: For a protected operator, the one that it equals wherever its guard does not act,
+    plain: str = ""
+    #: and its definition in NumPy's terms, over children `a` and `b`.
+    definition: str = ""
+
+    @property
+    def arity(self) -> int:
+        return len(self.partials)
+
+
+def _if(possible: Any, value: Any) -> Any:
+    return np.where(possible, value, np.nan)
+
+
+def _nearest_turn(now: Any, first: Any, second: Any, period: float = 2 * np.pi) -> Any:
+    """Of `first` and `second`, each plus any whole number of periods, the one nearest to `now`."""
+    first, second = (v + period * np.round((now - v) / period) for v in (first, second))
+    return np.where(np.abs(first - now) <= np.abs(second - now), first, second)
+
+
+def _base(t: Any, a: Any, b: Any) -> Any:
+    root, parity = np.abs(t) ** (1 / b), np.abs(b) % 2
+    sign = np.where(parity == 1, t, np.where(parity == 0, a, 1.0))
+    return _if(((t >= 0) | (parity == 1)) & (b != 0), np.copysign(root, sign))
+
+
+def _exponent(t: Any, a: Any, b: Any) -> Any:
+    return _if(a > 0, np.log(t) / np.log(a))
+
+
+def _numerator(t: Any, a: Any, b: Any) -> Any:
+    return _if(b != 0, t * b)
+
+
+def _unguarded(value: Any) -> Any:
+    return _if(np.abs(value) > GUARD, value)
+
+
+def _small(value: Any) -> Any:
+    return _if(np.abs(value) < POWER_GUARD, value)
+
+
+_TABLE = (
+    Operator(
+        "add",
+        lambda a, b: a + b,
+        (lambda r, a, b: 1.0, lambda r, a, b: 1.0),
+        (lambda t, a, b: t - b, lambda t, a, b: t - a),
+    ),
+    Operator(
+        "sub",
+        lambda a, b: a - b,
+        (lambda r, a, b: 1.0, lambda r, a, b: -1.0),
+        (lambda t, a, b: t + b, lambda t, a, b: a - t),
+    ),
+    Operator(
+        "mul",
+        lambda a, b: a * b,
+        (lambda r, a, b: b, lambda r, a, b: a),
+        (lambda t, a, b: t / b, lambda t, a, b: t / a),
+    ),
+    Operator(
+        "div",
+        lambda a, b: a / b,
+        (lambda r, a, b: 1 / b, lambda r, a, b: -r / b),
+        (_numerator, lambda t, a, b: _if(a != 0, a / t)),
+    ),
+    Operator(
+        "pow",
+        lambda a, b: a**b,
+        (
+            lambda r, a, b: select(a != 0, b * r / a, 1.0 * (b == 1)),
+            lambda r, a, b: select(r != 0, r * np.log(a), 0.0),
+        ),
+        (_base, _exponent),
+    ),
+    Operator("neg", lambda a: -a, (lambda r, a: -1.0,), (lambda t, a: -t,)),
+    Operator(
+        "sqrt",
+        lambda a: np.sqrt(a),
+        (lambda r, a: 0.5 / r,),
+        (lambda t, a: _if(t >= 0, t * t),),
+        latex=r"\sqrt{{{0}}}",
+    ),
+    Operator("exp", lambda a: np.exp(a), (lambda r, a: r,), (lambda t, a: np.log(t),)),
+    Operator(
+        "log",
+        lambda a: np.log(a),
+        (lambda r, a: 1 / a,),
+        (lambda t, a: _if(np.exp(t) > 0, np.exp(t)),),
+        latex=r"\ln\left({0}\right)",
+        sheet="LN({0})",
+    ),
+    Operator(
+        "sin",
+        lambda a: np.sin(a),
+        (lambda r, a: np.cos(a),),
+        (lambda t, a: _nearest_turn(a, np.arcsin(t), np.pi - np.arcsin(t)),),
+        folds=True,
+    ),
+    Operator(
+        "cos",
+        lambda a: np.cos(a),
+        (lambda r, a: -np.sin(a),),
+        (lambda t, a: _nearest_turn(a, np.arccos(t), -np.arccos(t)),),
+        folds=True,
+    ),
+    Operator(
+        "tan",
+        lambda a: np.tan(a),
+        (lambda r, a: 1 + r * r,),
+        (lambda t, a: _nearest_turn(a, np.arctan(t), np.arctan(t), np.pi),),
+        folds=True,
+    ),
+    Operator(
+        "abs",
+        lambda a: np.abs(a),
+        (lambda r, a: np.sign(a),),
+        (lambda t, a: _if(t >= 0, np.copysign(t, a)),),
+        folds=True,
+        latex=r"\left|{0}\right|",
+        sympy="Abs",
+    ),
+    Operator(
+        "arcsin",
+        lambda a: np.arcsin(a),
+        (lambda r, a: 1 / np.sqrt(1 - a * a),),
+        (lambda t, a: _if(np.abs(t) <= np.pi / 2, np.sin(t)),),
+        sheet="ASIN({0})",
+        sympy="asin",
+    ),
+    Operator(
+        "arccos",
+        lambda a: np.arccos(a),
+        (lambda r, a: -1 / np.sqrt(1 - a * a),),
+        (lambda t, a: _if((t >= 0) & (t <= np.pi), np.cos(t)),),
+        sheet="ACOS({0})",
+        sympy="acos",
+    ),
+    Operator(
+        "arctan",
+        lambda a: np.arctan(a),
+        (lambda r, a: 1 / (1 + a * a),),
+        (lambda t, a: _if(np.abs(t) < np.pi / 2, np.tan(t)),),
+        sheet="ATAN({0})",
+        sympy="atan",
+    ),
+    Operator(
+        "sinh", lambda a: np.sinh(a), (lambda r, a: np.cosh(a),), (lambda t, a: np.arcsinh(t),)
+    ),
+    Operator(
+        "cosh",
+        lambda a: np.cosh(a),
+        (lambda r, a: np.sinh(a),),
+        (lambda t, a: np.copysign(np.arccosh(t), a),),
+        folds=True,
+    ),
+    Operator(
+        "tanh", lambda a: np.tanh(a), (lambda r, a: 1 - r * r,), (lambda t, a: np.arctanh(t),)
+    ),
+    # gplearn's protected operators, and the power that the RED paper adds to them.
+    Operator(
+        "pdiv",
+        lambda a, b: select(np.abs(b) > GUARD, a / b, 1.0),
+        (
+            lambda r, a, b: select(np.abs(b) > GUARD, 1 / b, 0.0),
+            lambda r, a, b: select(np.abs(b) > GUARD, -r / b, 0.0),
+        ),
+        (lambda t, a, b: t * _unguarded(b), lambda t, a, b: _unguarded(a / t)),
+        plain="a/b",
+        definition=f"where(abs(b) > {GUARD}, a/b, 1)",
+    ),
+    Operator(
+        "pinv",
+        lambda a: select(np.abs(a) > GUARD, 1 / a, 0.0),
+        (lambda r, a: -r * r,),
+        (lambda t, a: _unguarded(1 / t),),
+        plain="1/a",
+        definition=f"where(abs(a) > {GUARD}, 1/a, 0)",
+    ),
+    Operator(
+        "plog",
+        lambda a: select(np.abs(a) > GUARD, np.log(np.abs(a)), 0.0),
+        (lambda r, a: select(np.abs(a) > GUARD, 1 / a, 0.0),),
+        (lambda t, a: _unguarded(np.copysign(np.exp(t), a)),),
+        plain="log(a)",
+        definition=f"where(abs(a) > {GUARD}, log(abs(a)), 0)",
+    ),
+    Operator(
+        "psqrt",
+        lambda a: np.sqrt(np.abs(a)),
+        (lambda r, a: np.sign(a) * 0.5 / r,),
+        (lambda t, a: _if(t >= 0, np.copysign(t * t, a)),),
+        plain="sqrt(a)",
+        definition="sqrt(abs(a))",
+    ),
+    Operator(
+        "ppow",
+        lambda a, b: select((np.abs(a) < POWER_GUARD) & np.isfinite(a**b), a**b, 0.0),
+        (
+            lambda r, a, b: select(r != 0, b * r / a, 0.0),
+            lambda r, a, b: select(r != 0, r * np.log(a), 0.0),
+        ),
+        (lambda t, a, b: _small(_base(t, a, b)), lambda t, a, b: _exponent(t, _small(a), b)),
+        plain="a**b",
+        definition=f"where(logical_and(abs(a) < {POWER_GUARD}, isfinite(a**b)), a**b, 0)",
+    ),
+)
+
+OPERATORS: dict[str, Operator] = {row.name: row for row in _TABLE}
+#: An operator's number in compiled code.
+CODES: dict[str, int] = {row.name: code for code, row in enumerate(_TABLE)}

@@ -1,0 +1,238 @@
+"""Text to tree. The text is never executed."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from red_bench.errors import UserError, unknown
+from red_bench.expr.evaluate import evaluate
+from red_bench.expr.operators import OPERATORS
+from red_bench.expr.tree import Call, Const, Expr, Var, call
+
+MAX_LENGTH = 1_000_000
+MAX_DEPTH = 200
+
+#: Infix operators with their binding power; a sign binds between `*` and `**`.
+INFIX = {">": 1, "<": 1, "+": 2, "-": 2, "*": 3, "/": 3, "**": 5}
+SIGN = 4
+SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**", "greater": ">", "less": "<"}
+_NAMED = {symbol: op for op, symbol in SYMBOLS.items()}
+_SPELLINGS = {"^": "**", "×": "*", "·": "*", "÷": "/", "−": "-", "–": "-"}
+_CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
+#: Functions that occur only within the definitions of protected operators.
+_GUARD_PARTS = {"where": 3, "logical_and": 2, "isfinite": 1}
+_FUNCTIONS = {name: name for name, op in OPERATORS.items() if name not in SYMBOLS and not op.plain}
+_FUNCTIONS |= {"ln": "log", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+_FUNCTIONS |= {"pow": "pow", "power": "pow"}
+_SHORTHANDS: dict[str, Callable[[Expr], Expr]] = {
+    "log10": lambda a: call("log", a) / call("log", 10),
+    "log2": lambda a: call("log", a) / call("log", 2),
+    "log1p": lambda a: call("log", 1 + a),
+    "square": lambda a: a**2,
+    "cube": lambda a: a**3,
+    "inv": lambda a: 1 / a,
+}
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_TOKEN = re.compile(
+    r"\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    rf"|(?P<name>[^\W\d{_SUPERSCRIPTS}][^\W{_SUPERSCRIPTS}]*)|(?P<raised>⁻?[{_SUPERSCRIPTS}]+)"
+    r"|`(?P<quoted>(?:[^`]|``)*)`|(?P<symbol>\*\*|\S)|(?P<end>$))"
+)
+_LOWERED = str.maketrans(_SUPERSCRIPTS + "⁻", "0123456789-")
+
+
+class ParseError(UserError):
+    """The text is not an equation."""
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+
+
+def _tokens(source: str) -> list[_Token]:
+    tokens = []
+    for match in _TOKEN.finditer(source):
+        kind = match.lastgroup or "end"
+        word, start = match[kind], match.start(kind)
+        if kind == "raised":
+            tokens += [
+                _Token("symbol", "**", start),
+                _Token("number", word.translate(_LOWERED), start),
+            ]
+        elif kind == "quoted":
+            tokens.append(_Token(kind, word.replace("``", "`"), start))
+        else:
+            tokens.append(_Token(kind, _SPELLINGS.get(word, word), start))
+    return tokens
+
+
+class _Parser:
+    """Precedence climbing, with Python's precedence and associativity."""
+
+    def __init__(self, source: str, leaf: Callable[[str], Expr | None], names: Sequence[str]):
+        self.tokens, self.at, self.nesting = _tokens(source), 0, 0
+        self.leaf, self.names = leaf, names
+
+    def fail(self, message: str, token: _Token) -> ParseError:
+        return ParseError(f"at character {token.start + 1} of the equation: {message}")
+
+    def next(self) -> _Token:
+        self.at += 1
+        return self.tokens[self.at - 1]
+
+    def accept(self, symbol: str) -> bool:
+        found = self.tokens[self.at][:2] == ("symbol", symbol)
+        self.at += found
+        return found
+
+    def close(self, kind: str, word: str) -> None:
+        token = self.next()
+        if token[:2] == (kind, word):
+            return
+        if token.kind == "end":
+            raise self.fail("a closing ')' is missing", token)
+        if token.kind != "symbol" or token.text == "(":
+            raise self.fail(f"an operator such as * is missing before {token.text!r}", token)
+        hint = "; write decimals with a point" if token.text == "," else ""
+        raise self.fail(f"unexpected {token.text!r}{hint}", token)
+
+    def whole(self) -> Expr:
+        expr = self.expression(0)
+        self.close("end", "")
+        return expr
+
+    def expression(self, weakest: int) -> Expr:
+        self.nesting += 1
+        if self.nesting > MAX_DEPTH:
+            raise _too_deep()
+        left = self.operand()
+        while (token := self.tokens[self.at]).kind == "symbol":
+            power = INFIX.get(token.text, 0)
+            if power <= weakest:
+                break
+            self.at += 1
+            right = self.expression(SIGN if token.text == "**" else power)
+            left = Call(_NAMED[token.text], (left, right))
+        self.nesting -= 1
+        return left
+
+    def operand(self) -> Expr:
+        if self.accept("-"):
+            return -self.expression(SIGN)
+        if self.accept("+"):
+            return self.expression(SIGN)
+        if self.accept("("):
+            inner = self.expression(0)
+            self.close("symbol", ")")
+            return inner
+        token = self.next()
+        if token.kind == "number":
+            if math.isinf(float(token.text)):
+                raise self.fail(f"{token.text[:30]} overflows a 64-bit number", token)
+            return Const(float(token.text))
+        if token.kind == "name" and self.accept("("):
+            return self.function(token)
+        if token.kind in ("name", "quoted"):
+            if (leaf := self.leaf(token.text)) is None:
+                raise self.fail(unknown("name", token.text, self.names), token)
+            return leaf
+        found = repr(token.text) if token.text else "nothing"
+        raise self.fail(f"expected a number, a name or '(' but found {found}", token)
+
+    def function(self, token: _Token) -> Expr:
+        name = token.text.lower()
+        if name not in _FUNCTIONS and name not in _SHORTHANDS and name not in _GUARD_PARTS:
+            if token.text in self.names or token.text in _CONSTANTS:
+                raise self.fail(f"an operator such as * is missing after {token.text!r}", token)
+            raise self.fail(unknown("function", token.text, [*_FUNCTIONS, *_SHORTHANDS]), token)
+        args = [self.expression(0)]
+        while self.accept(","):
+            args.append(self.expression(0))
+        self.close("symbol", ")")
+        op = _FUNCTIONS.get(name, name)
+        arity = OPERATORS[op].arity if op in OPERATORS else _GUARD_PARTS.get(op, 1)
+        if len(args) != arity:
+            raise self.fail(f"{name} takes {arity} argument(s), not {len(args)}", token)
+        return _SHORTHANDS[name](args[0]) if name in _SHORTHANDS else Call(op, tuple(args))
+
+
+def _too_deep() -> ParseError:
+    return ParseError(f"the equation is nested more than {MAX_DEPTH} levels deep")
+
+
+@cache
+def template(source: str) -> Expr:
+    """A formula of the operator table as a tree, with children `a` and `b` as variables 0 and 1."""
+    return _Parser(source, lambda name: Var("ab".index(name)), ()).whole()
+
+
+def _matches(pattern: Expr, expr: Expr, holes: dict[int, Expr]) -> bool:
+    if isinstance(pattern, Var):
+        return holes.setdefault(pattern.index, expr) == expr
+    if isinstance(pattern, Call) and isinstance(expr, Call) and pattern.op == expr.op:
+        return all(_matches(p, e, holes) for p, e in zip(pattern.args, expr.args, strict=True))
+    return pattern == expr
+
+
+def _checked(expr: Expr) -> tuple[Expr, float | None]:
+    """The tree with spelled-out protected operators folded up, and its value if it is constant."""
+    if not isinstance(expr, Call):
+        return expr, expr.value if isinstance(expr, Const) else None
+    if expr.op in ("where", "sqrt"):
+        for op in OPERATORS.values():
+            holes: dict[int, Expr] = {}
+            if op.definition and _matches(template(op.definition), expr, holes):
+                expr = Call(op.name, tuple(holes[i] for i in range(op.arity)))
+                break
+    if expr.op not in OPERATORS:
+        raise ParseError("the equation holds a comparison or a choice, which is not supported")
+    args, values = zip(*[_checked(arg) for arg in expr.args], strict=True)
+    if None in values:
+        return Call(expr.op, args), None
+    value = float(evaluate(Call(expr.op, tuple(map(Const, values))), np.empty((1, 0)))[0])
+    if not math.isfinite(value):
+        shown = ", ".join(f"{v:g}" for v in values)
+        problem = "overflows" if math.isinf(value) and 0 not in values else "is undefined"
+        raise ParseError(f"a constant part of the equation {problem}: {expr.op}({shown})")
+    return Call(expr.op, args), value
+
+
+def _check_depth(expr: Expr) -> None:
+    level = [expr]
+    for _ in range(MAX_DEPTH):
+        level = [arg for node in level if isinstance(node, Call) for arg in node.args]
+        if not level:
+            return
+    raise _too_deep()
+
+
+def parse(
+    source: str,
+    names: Sequence[str] | None = None,
+    other: Callable[[str], Expr | None] = lambda name: None,
+) -> Expr:
+    """Read an equation over the columns `names`, by default `x0`, `x1`...
+
+    The syntax is Python's, with `^` as a power and backticks around any name. A column's name wins
+    over `pi` and `e`. `other` may give a meaning to the remaining names.
+    """
+    if len(source) > MAX_LENGTH:
+        raise ParseError(f"the equation is longer than {MAX_LENGTH:,} characters")
+    columns = {name: Var(i) for i, name in enumerate(names or ())}
+
+    def leaf(name: str) -> Expr | None:
+        if names is None and re.fullmatch(r"x[0-9]{1,6}", name):
+            return Var(int(name[1:]))
+        if name in columns:
+            return columns[name]
+        return Const(_CONSTANTS[name]) if name in _CONSTANTS else other(name)
+
+    expr = _Parser(source, leaf, names or ("x0", "x1")).whole()
+    _check_depth(expr)
+    return _checked(expr)[0]

@@ -1,0 +1,128 @@
+"""The expression tree and walks over it. A node is addressed by its path from the root."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import TypeAlias, TypeVar
+
+Path: TypeAlias = tuple[int, ...]
+T = TypeVar("T")
+_LONGEST_CHAIN = 32
+
+
+def _binary(op: str) -> tuple[Callable[..., Call], Callable[..., Call]]:
+    return (lambda a, b: call(op, a, b)), (lambda a, b: call(op, b, a))
+
+
+class _Arithmetic:
+    """Lets Python's operators build trees: `2 * Var(0) + 1`."""
+
+    __slots__ = ()
+    __array_ufunc__ = None  # a NumPy number on the left defers to us
+    __add__, __radd__ = _binary("add")
+    __sub__, __rsub__ = _binary("sub")
+    __mul__, __rmul__ = _binary("mul")
+    __truediv__, __rtruediv__ = _binary("div")
+    __pow__, __rpow__ = _binary("pow")
+
+    def __neg__(self) -> Expr:
+        assert isinstance(self, Const | Var | Call)
+        return Const(-self.value) if isinstance(self, Const) else Call("neg", (self,))
+
+
+@dataclass(frozen=True, slots=True)
+class Const(_Arithmetic):
+    value: float
+    size = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Var(_Arithmetic):
+    """Column `index` of X."""
+
+    index: int
+    size = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Call(_Arithmetic):
+    """A row of the operator table, applied to children. `size` counts the nodes."""
+
+    op: str
+    args: tuple[Expr, ...]
+    size: int = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", 1 + sum([arg.size for arg in self.args]))
+
+
+Expr: TypeAlias = Const | Var | Call
+
+
+def call(op: str, *args: Expr | float) -> Call:
+    """`Call` for hand-written trees: numbers become constants."""
+    return Call(op, tuple([a if isinstance(a, Expr) else Const(float(a)) for a in args]))
+
+
+def total(terms: Sequence[Expr], add: Callable[[Expr, Expr], Expr] = lambda a, b: a + b) -> Expr:
+    """The sum of the terms. A long one is grouped, so that the tree stays shallow."""
+    if len(terms) > _LONGEST_CHAIN:
+        starts = range(0, len(terms), _LONGEST_CHAIN)
+        return total([total(terms[i : i + _LONGEST_CHAIN], add) for i in starts], add)
+    return reduce(add, terms) if terms else Const(0.0)
+
+
+def fold(expr: Expr, leaf: Callable[[Const | Var], T], branch: Callable[[Call, list[T]], T]) -> T:
+    """Reduce a tree bottom up, left to right: `branch` gets a node and its children's results."""
+    if isinstance(expr, Call):
+        return branch(expr, [fold(arg, leaf, branch) for arg in expr.args])
+    return leaf(expr)
+
+
+def map_leaves(expr: Expr, change: Callable[[Const | Var], Expr]) -> Expr:
+    """The tree with each leaf changed, from left to right."""
+    return fold(expr, change, lambda node, args: Call(node.op, tuple(args)))
+
+
+def substitute(expr: Expr, columns: Sequence[Expr]) -> Expr:
+    """The tree with `columns[i]` in place of each variable i."""
+    return map_leaves(expr, lambda leaf: columns[leaf.index] if isinstance(leaf, Var) else leaf)
+
+
+def nodes(expr: Expr) -> Iterator[tuple[Path, Expr]]:
+    """Every node with its path, breadth first and left to right, from the root."""
+    queue: deque[tuple[Path, Expr]] = deque([((), expr)])
+    while queue:
+        path, node = queue.popleft()
+        yield path, node
+        if isinstance(node, Call):
+            queue.extend([((*path, i), arg) for i, arg in enumerate(node.args)])
+
+
+def subtree(expr: Expr, path: Path) -> Expr:
+    for step in path:
+        assert isinstance(expr, Call), "the path leads below a leaf"
+        expr = expr.args[step]
+    return expr
+
+
+def replace(expr: Expr, path: Path, new: Expr) -> Expr:
+    """A tree with `new` in place of the node at `path`."""
+    if not path:
+        return new
+    assert isinstance(expr, Call), "the path leads below a leaf"
+    args = list(expr.args)
+    args[path[0]] = replace(args[path[0]], path[1:], new)
+    return Call(expr.op, tuple(args))
+
+
+def operator_count(expr: Expr) -> int:
+    return fold(expr, lambda _: 0, lambda _, counts: 1 + sum(counts))
+
+
+def variables(expr: Expr) -> set[int]:
+    """The columns that the tree reads."""
+    return {node.index for _, node in nodes(expr) if isinstance(node, Var)}

@@ -1,0 +1,115 @@
+"""What a method is, and what it may see."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from red_bench.component import Component
+from red_bench.data.formula import Formula
+from red_bench.expr import Expr, mse, simplify
+from red_bench.problem import Problem
+from red_bench.seeds import rng_for, seed_for
+from red_bench.systems import System
+
+
+@dataclass(frozen=True)
+class Step:
+    """One change to an equation: the part `before` became `after`."""
+
+    before: Expr
+    after: Expr
+    #: How it came about, in a word or two, such as "residual" or "refit".
+    how: str
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A proposed equation. A method may also yield a bare `Expr`."""
+
+    expr: Expr
+    #: False for a try that the method itself turned down.
+    kept: bool = True
+    #: The changes that led here from the start.
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass
+class Context:
+    """All that a method may use. It never holds test rows."""
+
+    train: Problem
+    validation: Problem
+    system: System
+    #: What the task is. Every seed is a hash of these labels.
+    labels: tuple[object, ...] = ()
+    #: Classic's equation, or the user's.
+    start: Expr | None = None
+    #: The system with each of its Hyper sets.
+    variants: Sequence[System] = ()
+    #: How many queries each needed method made.
+    spent: Mapping[str, int] = field(default_factory=dict)
+    #: The true formula, for a method that declares `needs_truth`.
+    truth: Formula | None = None
+    #: The `time.monotonic()` at which a method that can stop early should do so.
+    deadline: float = math.inf
+    #: How many queries `search_many` may run at once.
+    jobs: int = 1
+    queries: int = 0
+    #: Set by `out_of_time`, so that a result cut by the clock can say so.
+    cut_short: bool = False
+
+    @cached_property
+    def seen(self) -> Problem:
+        """The training rows followed by the validation rows."""
+        return self.train.join(self.validation)
+
+    def rng(self, *labels: object) -> np.random.Generator:
+        return rng_for(*self.labels, *labels)
+
+    def next_seed(self) -> int:
+        """Count one query and return its seed."""
+        self.queries += 1
+        return seed_for(*self.labels, "query", self.queries)
+
+    def search(self, problem: Problem, system: System | None = None) -> Expr:
+        """One counted, seeded query of the system, or of another one."""
+        return simplify((system or self.system).fit(problem, self.next_seed()))
+
+    def search_many(self, problems: Sequence[Problem]) -> list[list[Expr]]:
+        """One query per problem, each answered with all the system's alternatives."""
+        seeds = [self.next_seed() for _ in problems]
+        answers = map(self.system.alternatives, problems, seeds)
+        return [[simplify(expr) for expr in answer] for answer in answers]
+
+    def out_of_time(self) -> bool:
+        self.cut_short = time.monotonic() >= self.deadline
+        return self.cut_short
+
+
+class Method(Component):
+    """A way to get equations from a system, usually by improving Classic's."""
+
+    #: Methods that must run first. With "classic" among them, `context.start` is its equation.
+    needs: ClassVar[tuple[str, ...]] = ("classic",)
+    #: Whether `context.truth` is given. Such a method is skipped on data without a formula.
+    needs_truth: ClassVar[bool] = False
+    #: If False, and it needs no other method, it runs once for all systems.
+    needs_system: ClassVar[bool] = True
+
+    def propose(self, context: Context) -> Iterator[Candidate | Expr]:
+        """Yield each equation as it is found, so that a time-out keeps partial work."""
+        raise NotImplementedError
+
+    def pick(self, equations: Sequence[Expr], context: Context) -> int:
+        """The index of the answer among the start, if any, and the proposals that were kept."""
+        return best(equations, lambda expr: mse(expr, context.seen))
+
+
+def best(equations: Sequence[Expr], error: Callable[[Expr], float]) -> int:
+    """The index of the first equation with the lowest error."""
+    return min(range(len(equations)), key=lambda i: error(equations[i]))

@@ -1,0 +1,21 @@
+"""Where bundled files and caches live."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries configs/ and datasets/ inside the package; a checkout has them beside it.
+BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
+
+
+def cache_dir(*parts: str) -> Path:
+    """A folder in the user's cache, or under RED_BENCH_CACHE. It may not exist yet."""
+    return Path(os.environ.get("RED_BENCH_CACHE") or user_cache_path("red-bench"), *parts)
+
+
+def typed_or_bundled(path: str | Path) -> Path:
+    """The path as typed if it exists, else the bundled file of that name, if there is one."""
+    typed = Path(path)
+    return BUNDLED / typed if not typed.exists() and (BUNDLED / typed).is_file() else typed

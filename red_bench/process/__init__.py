@@ -1,0 +1,1 @@
+"""A warm child process with a deadline. It knows nothing of equations."""

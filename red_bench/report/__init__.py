@@ -1,0 +1,1 @@
+"""Tables, statistics, plots and the page for a run."""

@@ -1,0 +1,30 @@
+"""Equation discovery systems, by name. Each is imported only when it is asked for."""
+
+from red_bench.registry import Registry
+from red_bench.systems.base import Baseline, Predictor, System
+
+__all__ = ["SYSTEMS", "Baseline", "Predictor", "System"]
+
+SYSTEMS = Registry(
+    "system",
+    (System, Baseline),
+    {
+        "gplearn": "red_bench.systems.gp.system:GPLearn",
+        "gplearn-stock": "red_bench.systems.gp.stock:StockGPLearn",
+        "pysr": "red_bench.systems.pysr:PySR",
+        "operon": "red_bench.systems.operon:Operon",
+        "symtree": "red_bench.systems.it.symtree:SymTree",
+        "it-elm": "red_bench.systems.it.elm:OmpElm",
+        "it-elm-lasso": "red_bench.systems.it.elm:LassoElm",
+        "nesymres": "red_bench.systems.neural.systems:NeSymReS",
+        "symbolicgpt": "red_bench.systems.neural.systems:SymbolicGPT",
+        "e2e": "red_bench.systems.neural.systems:E2E",
+        "sieve": "red_bench.systems.sieve.system:Sieve",
+        "ridge": "red_bench.systems.baselines:Ridge",
+        "lars": "red_bench.systems.baselines:Lars",
+        "lasso": "red_bench.systems.baselines:Lasso",
+        "elastic-net": "red_bench.systems.baselines:ElasticNet",
+        "mlp": "red_bench.systems.baselines:MLP",
+        "gradient-boosting": "red_bench.systems.baselines:GradientBoosting",
+    },
+)

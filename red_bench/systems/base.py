@@ -1,0 +1,41 @@
+"""What an equation discovery system is."""
+
+from typing import Any, ClassVar, Protocol
+
+from red_bench.component import Component
+from red_bench.expr import Expr
+from red_bench.problem import Array, Problem
+
+
+class System(Component):
+    """An equation discovery system: rows in, an equation out. It keeps no state between fits."""
+
+    #: Systems of one family get the same query seeds. Empty means the system's name.
+    family: ClassVar[str] = ""
+    #: The changes of settings that the Hyper method tries, unless a config gives others.
+    hyper: ClassVar[tuple[dict[str, Any], ...]] = ()
+
+    def fit(self, problem: Problem, seed: int) -> Expr:
+        """An equation for `problem.y` over the columns of `problem.X`; the same for the same seed."""
+        raise NotImplementedError
+
+    def alternatives(self, problem: Problem, seed: int) -> list[Expr]:
+        """The answer of `fit`, then any other equations that the same search found worth keeping."""
+        return [self.fit(problem, seed)]
+
+
+class Predictor(Protocol):
+    """A fitted model without an equation."""
+
+    @property
+    def size(self) -> int:
+        """Its size, in its own kind of unit."""
+
+    def predict(self, X: Array) -> Array: ...
+
+
+class Baseline(Component):
+    """A regressor to compare with. It has no equation, so only Classic runs on it."""
+
+    def fit(self, problem: Problem, seed: int) -> Predictor:
+        raise NotImplementedError
