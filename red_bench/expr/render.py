@@ -19,6 +19,7 @@ class Notation:
     """Python syntax with NumPy's function names. Other notations override its parts."""
 
     pi = "pi"
+    minus = "-"
 
     def __init__(self, names: Sequence[str] | None = None, digits: int | None = None):
         self.names, self.digits = names, digits
@@ -39,6 +40,10 @@ class Notation:
         """The piece's text, in parentheses unless it binds at least as tightly as `needed`."""
         return piece[0] if piece[1] >= needed else f"({piece[0]})"
 
+    def after(self, piece: Piece, needed: int) -> str:
+        """`group` for what follows an operator, where a leading minus needs parentheses too."""
+        return self.group(piece, ATOM if piece[0].startswith(self.minus) else needed)
+
     def negate(self, piece: Piece) -> Piece:
         return "-" + self.group(piece, SIGN + 1), SIGN
 
@@ -47,8 +52,7 @@ class Notation:
         if symbol == "**":
             return f"{self.group(left, ATOM)}**{self.group(right, SIGN)}", power
         joint = symbol if symbol in "*/" else f" {symbol} "
-        needed = ATOM if right[0].startswith("-") else power + 1
-        return self.group(left, power) + joint + self.group(right, needed), power
+        return self.group(left, power) + joint + self.after(right, power + 1), power
 
     def function(self, name: str, args: list[str]) -> str:
         return f"{name}({', '.join(args)})"
@@ -61,7 +65,7 @@ class Notation:
         piece = (self.pi, ATOM) if is_pi else self.number(size)
         if math.copysign(1, leaf.value) > 0:
             return piece
-        return "-" + piece[0], min(piece[1], SIGN)
+        return self.minus + piece[0], min(piece[1], SIGN)
 
     def _branch(self, node: Call, args: list[Piece]) -> Piece:
         if node.op in SYMBOLS:
@@ -71,10 +75,11 @@ class Notation:
         return self.function(node.op, [arg[0] for arg in args]), ATOM
 
 
-_GREEK = frozenset(
+GREEK = frozenset(
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi rho sigma tau phi "  # noqa: SIM905
     "chi psi omega Gamma Delta Theta Lambda Sigma Phi Psi Omega".split()
 )
+SUBSCRIPTED = re.compile(r"([A-Za-z]+)(?:_([A-Za-z0-9]+)|([0-9]+))")
 _LATEX_ESCAPES = {char: "\\" + char for char in "#$%&_{} "}
 _LATEX_ESCAPES |= {"\\": r"\backslash{}", "^": r"\hat{}", "~": r"\sim{}", "°": r"{}^{\circ}"}
 _LATEX_GUARDS = {
@@ -88,9 +93,9 @@ class _Latex(Notation):
     pi = r"\pi"
 
     def name(self, name: str) -> str:
-        if parts := re.fullmatch(r"([A-Za-z]+)(?:_([A-Za-z0-9]+)|([0-9]+))", name):
+        if parts := SUBSCRIPTED.fullmatch(name):
             return f"{self.name(parts[1])}_{{{self.name(parts[2] or parts[3])}}}"
-        if name in _GREEK:
+        if name in GREEK:
             return "\\" + name
         escaped = "".join(_LATEX_ESCAPES.get(char, char) for char in name)
         return escaped if len(name) == 1 or name.isdigit() else rf"\mathrm{{{escaped}}}"
@@ -105,8 +110,7 @@ class _Latex(Notation):
         return piece[0] if piece[1] >= needed else rf"\left({piece[0]}\right)"
 
     def negate(self, piece: Piece) -> Piece:
-        needed = ATOM if piece[0].startswith("-") else INFIX["*"]
-        return "-" + self.group(piece, needed), INFIX["*"]
+        return "-" + self.after(piece, INFIX["*"]), INFIX["*"]
 
     def infix(self, symbol: str, left: Piece, right: Piece) -> Piece:
         if symbol == "/":
@@ -114,7 +118,7 @@ class _Latex(Notation):
         if symbol == "**":
             return f"{self.group(left, ATOM)}^{{{right[0]}}}", INFIX["**"]
         if symbol == "*":
-            after = self.group(right, ATOM if right[0].startswith("-") else INFIX["*"])
+            after = self.after(right, INFIX["*"])
             joint = r" \cdot " if after[0].isdigit() else r" \, "
             return self.group(left, INFIX["*"]) + joint + after, INFIX["*"]
         return super().infix(symbol, left, right)
@@ -122,6 +126,38 @@ class _Latex(Notation):
     def function(self, name: str, args: list[str]) -> str:
         form = _LATEX_GUARDS.get(name) or OPERATORS[name].latex
         return form.format(*args) if form else rf"\{name}\left({args[0]}\right)"
+
+
+_SHEET_GUARDS = {
+    "where": "IF({0},{1},{2})",
+    "logical_and": "AND({0},{1})",
+    "isfinite": "ISNUMBER({0})",
+}
+
+
+class _Sheet(Notation):
+    """A spreadsheet reads -A2^2 as (-A2)^2 and A2^B2^C2 as (A2^B2)^C2, unlike Python."""
+
+    pi = "PI()"
+
+    def name(self, name: str) -> str:
+        return name
+
+    def number(self, value: float) -> Piece:
+        return super().number(value)[0].upper(), ATOM
+
+    def negate(self, piece: Piece) -> Piece:
+        return "-" + self.group(piece, ATOM), SIGN
+
+    def infix(self, symbol: str, left: Piece, right: Piece) -> Piece:
+        if symbol == "**":
+            return f"{self.group(left, ATOM)}^{self.group(right, ATOM)}", INFIX["**"]
+        power = INFIX[symbol]
+        return self.group(left, power) + symbol + self.after(right, power + 1), power
+
+    def function(self, name: str, args: list[str]) -> str:
+        form = _SHEET_GUARDS.get(name) or OPERATORS[name].sheet
+        return form.format(*args) if form else f"{name.upper()}({args[0]})"
 
 
 def text(expr: Expr, names: Sequence[str] | None = None, digits: int | None = None) -> str:
@@ -134,3 +170,8 @@ def text(expr: Expr, names: Sequence[str] | None = None, digits: int | None = No
 
 def latex(expr: Expr, names: Sequence[str] | None = None, digits: int | None = None) -> str:
     return _Latex(names, digits).render(expr)
+
+
+def sheet(expr: Expr, cells: Sequence[str]) -> str:
+    """A spreadsheet formula, with input i in the cell named `cells[i]`."""
+    return "=" + _Sheet(cells).render(expr)
