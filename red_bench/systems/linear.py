@@ -1,0 +1,173 @@
+"""Linear algebra for searches over sums of terms: try many columns without refitting.
+
+A bank of columns is an array of shape (columns, rows), so that each column is contiguous.
+
+    fit = LeastSquares(y, [np.ones(len(y))])
+    bank = monomials(X, exponents)
+    for _ in range(3):  # orthogonal least squares; for a beam, `copy` the fit before adding
+        fit.add(bank[fit.errors(bank).argmin()])
+    fit.weights, fit.error
+"""
+
+import copy
+from collections.abc import Iterable
+
+import numpy as np
+
+from red_bench.compiled import kernel
+from red_bench.problem import Array
+
+#: A column counts as dependent if less than this share of its squared norm is new to the fit.
+DEPENDENT = 1e-12
+
+
+def monomials(X: Array, exponents: Array) -> Array:
+    """One column `prod(x_j ** k_j)` for each row k of `exponents`, with 0**0 = 1.
+
+    Each distinct power is taken once. Undefined values are NaN or infinite.
+    """
+    exponents = np.asarray(exponents)
+    owner, variable = np.nonzero(exponents)
+    signed = exponents[owner, variable]
+    sizes, size = np.unique(np.abs(signed), return_inverse=True)
+    pairs, pair = np.unique(size * X.shape[1] + variable, return_inverse=True)
+    powers = np.empty((len(pairs), len(X)))
+    with np.errstate(all="ignore"):
+        for power, i, j in zip(powers, *np.divmod(pairs, max(X.shape[1], 1)), strict=True):
+            power[:] = X[:, j] ** np.float64(sizes[i])
+    starts = np.searchsorted(owner, np.arange(len(exponents) + 1))
+    return _multiply(powers, starts, pair, signed > 0)
+
+
+@kernel
+def _multiply(powers: Array, starts: Array, factors: Array, above: Array) -> Array:
+    """Numerator over denominator, each from left to right: the rounding of the printed form."""
+    rows = powers.shape[1]
+    columns, below = np.empty((len(starts) - 1, rows)), np.empty(rows)
+    for c in range(len(columns)):
+        column, divide = columns[c], False
+        for i in range(rows):
+            column[i] = below[i] = 1.0
+        for f in range(starts[c], starts[c + 1]):
+            side, power = column if above[f] else below, powers[factors[f]]
+            divide |= not above[f]
+            for i in range(rows):
+                side[i] *= power[i]
+        if divide:
+            for i in range(rows):
+                column[i] /= below[i]
+    return columns
+
+
+def squares(columns: Array) -> Array:
+    """Each column's sum of squares."""
+    return np.vecdot(columns, columns)
+
+
+class LeastSquares:
+    """A linear fit to `y` that grows a column at a time, by updating a QR factorisation.
+
+    With p columns of n rows, trying or adding one more costs O(np); a refit would cost O(np²).
+    The last `held` rows take no part in the fit, and errors are measured on them; with none held,
+    errors are those of the fitted rows. `ridge` times the squared weights is added to the loss.
+    There is no intercept unless a column of ones is added. To weight rows, multiply `y` and the
+    columns by the roots of the weights.
+    """
+
+    def __init__(self, y: Array, columns: Iterable[Array] = (), held: int = 0, ridge: float = 0.0):
+        self.fitted, self.ridge = len(y) - held, ridge
+        #: The rows on which errors are measured.
+        self.scored = slice(self.fitted if held else 0, None)
+        #: `y` minus the fit, on all rows.
+        self.residual = np.array(y, dtype=np.float64)
+        #: One weight for each column that `add` accepted, in order.
+        self.weights = np.empty(0)
+        # Row k of the basis is Q's column k, carried on to the held rows. Row k of the recipes
+        # gives it in terms of the added columns, so the recipes are the inverse of R.
+        self._basis, self._recipes = np.empty((0, len(y))), np.empty((0, 0))
+        for column in columns:
+            self.add(column)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def error(self) -> float:
+        """The mean squared error."""
+        residual = self.residual[self.scored]
+        return float(residual @ residual) / len(residual)
+
+    def copy(self) -> "LeastSquares":
+        """A fit that can grow apart from this one."""
+        twin = copy.copy(self)
+        # The twin's buffers are full, so it moves to its own before it writes.
+        twin._basis, twin._recipes = self._basis[: len(self)], self._recipes[: len(self)]
+        return twin
+
+    def errors(self, columns: Array) -> Array:
+        """The error after adding each column on its own; infinite if `add` would refuse it.
+
+        It is found by subtraction, so a value below 1e-10 of `error` only means "very small".
+        """
+        n, basis = self.fitted, self._basis[: len(self)]
+        with np.errstate(all="ignore"):
+            shares = columns[:, :n] @ basis[:, :n].T
+            whole = squares(columns[:, :n]) + self.ridge
+            new = whole - squares(shares)
+            weight = columns[:, :n] @ self.residual[:n] / new
+            residual = self.residual[self.scored]
+            if n == len(self.residual) and not self.ridge:
+                change = -weight * weight * new
+            else:
+                rest = shares @ basis[:, self.scored]
+                np.subtract(columns[:, self.scored], rest, out=rest)
+                change = weight * (weight * squares(rest) - 2 * (rest @ residual))
+            errors = np.maximum(self.error + change / len(residual), 0.0)
+        return np.where((new > DEPENDENT * whole) & (errors < np.inf), errors, np.inf)
+
+    def remainders(self, columns: Array) -> tuple[Array, Array]:
+        """What is left of each column after its own fit to the present ones, and minus its weights."""
+        size, n = len(self), self.fitted
+        shares = columns[..., :n] @ self._basis[:size, :n].T
+        return columns - shares @ self._basis[:size], -shares @ self._recipes[:size, :size]
+
+    def add(self, column: Array) -> bool:
+        """Add a column, unless it is not finite or depends on those before it. True if added."""
+        size, n = len(self), self.fitted
+        basis, recipes = self._basis[:size], self._recipes[:size, :size]
+        with np.errstate(all="ignore"):
+            whole = column[:n] @ column[:n] + self.ridge
+            if not whole + column[n:] @ column[n:] < np.inf:
+                return False
+        rest, recipe = self.remainders(column)
+        # A second pass restores the orthogonality that cancellation costs the first.
+        shares = basis[:, :n] @ rest[:n] + self.ridge * (recipes @ recipe)
+        rest, recipe = rest - shares @ basis, np.append(recipe - shares @ recipes, 1.0)
+        new = rest[:n] @ rest[:n] + self.ridge * (recipe @ recipe)
+        if not new > DEPENDENT * whole:
+            return False
+
+        if size == len(self._basis):
+            room = 2 * size + 4
+            self._basis, self._recipes = np.empty((room, len(rest))), np.zeros((room, room))
+            self._basis[:size], self._recipes[:size, :size] = basis, recipes
+        self._basis[size], self._recipes[size, : size + 1] = rest / new**0.5, recipe / new**0.5
+        weight = (rest[:n] @ self.residual[:n] - self.ridge * (recipe[:-1] @ self.weights)) / new
+        self.residual = self.residual - weight * rest
+        self.weights = np.append(self.weights, 0.0) + weight * recipe
+        return True
+
+
+def solve(columns: Array, y: Array, ridge: float) -> Array:
+    """Ridge weights from scratch, by the normal equations scaled to a unit diagonal.
+
+    The weights are NaN if a column is not finite or the equations are singular.
+    """
+    from scipy.linalg.lapack import dposv
+
+    with np.errstate(all="ignore"):
+        gram = columns @ columns.T
+        gram.flat[:: len(gram) + 1] += ridge
+        scale = gram.diagonal() ** -0.5
+        _, weights, failed = dposv((gram * scale * scale[:, None]).T, columns @ y * scale)
+        return weights * (np.nan if failed else scale)
