@@ -1,0 +1,171 @@
+"""A file to rows of text cells, each with its line number."""
+
+import codecs
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from statistics import mode
+from typing import Any, NamedTuple
+
+from red_bench.data.tables.numbers import is_number, spelling
+from red_bench.errors import UserError, unknown
+
+MAX_BYTES = 250 * 2**20
+MAX_COLUMNS = 1_000
+MAX_CELLS = 25_000_000
+#: How many rows at the top are looked at to find the separator and the header.
+HEAD = 400
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # zip (xlsx, ods) and OLE (xls)
+# A table of numbers has too few letters to tell more code pages apart.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+
+
+@dataclass(frozen=True)
+class Format:
+    """What a file cannot always say about itself. None means to find out."""
+
+    #: The decimal mark, "." or ",".
+    decimal: str | None = None
+    encoding: str | None = None
+    #: The name of a workbook's sheet.
+    sheet: str | None = None
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass
+class Sheet:
+    rows: Iterator[tuple[int, list[str]]]
+    #: Empty for a workbook.
+    separator: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+def open_sheet(path: Path, form: Format) -> Sheet:
+    try:
+        with path.open("rb") as file:
+            data = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
+            too_large = bool(file.read(1)) or len(data) > MAX_BYTES
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error
+    if too_large:
+        raise _too_large(path)
+    if data.startswith(_WORKBOOKS):
+        return _workbook(path, data, form.sheet)
+    return _text(path, data, form.encoding)
+
+
+def _too_large(path: Path) -> UserError:
+    return UserError(f"{path} holds more than the limit of {MAX_BYTES >> 20} MB; use fewer rows")
+
+
+def _text(path: Path, data: bytes, named: str | None) -> Sheet:
+    import chardet
+
+    found = (
+        named or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)["encoding"]
+    )
+    if found is None:
+        raise UserError(f"{path} is neither text nor a workbook; save it as CSV, TSV or xlsx")
+    try:
+        lines = io.TextIOWrapper(io.BytesIO(data), found, errors="replace", newline="")
+    except LookupError as error:
+        raise UserError(f"unknown encoding {found!r}; try one such as cp1251") from error
+    head = list(islice(lines, HEAD))
+    if head and head[0].startswith("version https://git-lfs"):
+        raise UserError(f"{path} is a Git LFS pointer, not the data; run `git lfs pull`")
+    separator = max(",\t;| ", key=lambda candidate: _merit(head, candidate))
+    lines.seek(0)
+    sheet = Sheet(_split(lines, separator), separator)
+    if not named and codecs.lookup(found).name == "cp1252" and not "".join(head).isascii():
+        sheet.notes.append("Read the text as Windows-1252; if names look wrong, give --encoding.")
+    return sheet
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    if separator == " ":
+        lines = (re.sub(r"^#\s*", "", line.strip().replace("\t", " ")) for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 1
+    try:
+        for cells in reader:
+            if reader.line_num > start:
+                _check_quotes(start, cells, separator)
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"line {start} cannot be read ({error}); is a quote left open?") from error
+
+
+def _check_quotes(line: int, cells: list[str], separator: str) -> None:
+    """Refuse a cell that has swallowed the rows below it."""
+    for cell in cells:
+        for inner in cell.splitlines()[1:]:
+            parts = inner.split(separator)
+            if len(parts) > 1 and sum(map(is_number, parts)) > max(1, len(parts) // 2 - 1):
+                raise UserError(f'a quote (") on line {line} is not closed; remove or close it')
+
+
+def _merit(head: list[str], separator: str) -> tuple[bool, int, int]:
+    """How well a separator fits: is the header as wide as the data, and how much is numbers?"""
+    rows: list[list[str]] = []
+    with suppress(UserError):  # the real reading reports it, if this separator wins
+        rows.extend(cells for _, cells in _split(head, separator) if "".join(cells).strip())
+    if separator == " " and any(
+        re.search("[,;|]", c) and not spelling(c) for r in rows[-9:-1] for c in r
+    ):
+        return False, 0, 0
+    sample = rows[:50] + rows[50:][-50:]
+    digits = [sum(sum(map(str.isdigit, c)) for c in row[:50] if spelling(c)) for row in sample]
+    if not any(digits):
+        return False, 0, max(map(len, rows), default=0)
+    width = mode(len(row) for row, count in zip(sample, digits, strict=True) if count)
+    labels = [len(row) for row, count in zip(sample, digits, strict=True) if not count]
+    return width > 1 or width in labels, sum(digits), width if width in labels or not labels else 0
+
+
+def _workbook(path: Path, data: bytes, name: str | None) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if data.startswith(_WORKBOOKS[0]):
+            packed = zipfile.ZipFile(io.BytesIO(data)).infolist()
+            if sum(item.file_size for item in packed) > 2 * MAX_BYTES:
+                raise _too_large(path)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        if name is not None and name not in book.sheet_names:
+            raise UserError(unknown("sheet", name, book.sheet_names))
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        for title in shown if name is None else [name]:
+            sheet = book.get_sheet_by_name(title)
+            top = islice(sheet.iter_rows(), (sheet.start or (0, 0))[0] + HEAD)
+            if name or sum(any(is_number(str(cell)) for cell in row) for row in top) > (
+                len(shown) > 1
+            ):
+                break
+        else:
+            raise UserError(f"no sheet of {path} holds numbers")
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path} cannot be read as a workbook: {error}") from error
+    rows: Iterator[tuple[int, Any]] = enumerate(sheet.iter_rows(preserve_errors=True), 1)
+    result = Sheet((line, [_cell(value) for value in row]) for line, row in rows)
+    if name is None and len(shown) > 1:
+        result.notes.append(f"Read the sheet {title!r}; choose another with --sheet.")
+    return result
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        # A stored 1.234 is beyond doubt, and a fourth decimal keeps it so.
+        return re.sub(r"^-?[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", repr(value).removesuffix(".0"))
+    return str(getattr(value, "value", value))  # an error such as #DIV/0! has a `value`
