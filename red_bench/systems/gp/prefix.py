@@ -1,4 +1,4 @@
-"""Trees as gplearn lists them: in prefix order, with an int for a column and a float for a constant."""
+"""Trees as gplearn lists them: in prefix order, a column as an int and a constant as a float."""
 
 from collections.abc import Sequence
 

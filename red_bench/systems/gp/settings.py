@@ -32,7 +32,7 @@ _CHANCES = ("p_crossover", "p_subtree_mutation", "p_hoist_mutation", "p_point_mu
 
 
 class GPSettings(System):
-    """Parameters of `gplearn.genetic.SymbolicRegressor`, by its names, with the RED paper's values."""
+    """Parameters of gplearn's `SymbolicRegressor`, by its names, with the RED paper's values."""
 
     family = "gplearn"
     hyper: ClassVar[tuple[dict[str, Any], ...]] = (

@@ -1,0 +1,124 @@
+"""gplearn's evolution, compiled."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from red_bench.compiled import kernel
+from red_bench.expr import OPERATORS, Call, Expr, nodes
+from red_bench.problem import Array, Problem
+from red_bench.systems.gp.breed import Population, Rules, append, grow, offspring
+from red_bench.systems.gp.genes import decode, encode, gene_of
+from red_bench.systems.gp.interpret import Table, new_notes, new_table, run
+from red_bench.systems.gp.score import Target, error, new_target
+from red_bench.systems.gp.settings import FUNCTIONS, GPSettings, weighted_rows
+from red_bench.systems.gp.twister import LANES, new_lanes, new_stream, restart, seed_lanes
+
+_ROWS_PER_CALL = 2**24  # programs times rows; between calls Python can act on Ctrl-C
+
+
+@kernel(_nrt=False, nogil=True)
+def _populate(
+    rules: Rules,
+    parents: Population,
+    children: Population,
+    seeds: Array,
+    first: int,
+    given: Array,
+    copies: int,
+    table: Table,
+    target: Target,
+    work: tuple[Array, Array, Array, Array],
+) -> int:
+    """Make and score the children from `first` on, one per seed, while there is room for them.
+
+    Without parents they are random, but the first `copies` are `given`. Returns the next index.
+    """
+    stream, lanes, spare, notes = work
+    for i in range(first, len(seeds)):
+        child = children.genes[children.starts[i] :]
+        if len(child) < len(notes):
+            return i
+        if (i - first) % LANES == 0:
+            seed_lanes(lanes, seeds[i:])
+        restart(stream, lanes, (i - first) % LANES)
+        if len(parents.errors):
+            length = offspring(rules, stream, parents, child, spare)
+        else:
+            length = grow(rules, stream, child)
+            if i < copies:
+                length = append(child, 0, given)
+        children.starts[i + 1] = children.starts[i] + length
+        slot = run(child[:length], table, notes, len(target.y))
+        children.errors[i] = error(table.values[slot], target, stream)
+    return len(seeds)
+
+
+def _rules(settings: GPSettings, columns: int, start: Expr | None) -> Rules:
+    names = [FUNCTIONS[name] for name in settings.function_set]
+    if start is not None:
+        used = {node.op for _, node in nodes(start) if isinstance(node, Call)}
+        names += [name for name in OPERATORS if name in used and name not in names]
+    (low, high), (least, most) = settings.const_range, settings.init_depth
+    return Rules(
+        np.array([gene_of(name) for name in names], dtype=np.int64),
+        columns,
+        (float(low), float(high)),
+        (least, most),
+        settings.tournament_size,
+        tuple(settings.thresholds().tolist()),
+        float(settings.p_point_replace),
+    )
+
+
+def _empty(size: int, room: int) -> Population:
+    genes, starts = np.empty(room, dtype=np.int64), np.zeros(size + 1, dtype=np.int64)
+    return Population(genes, starts, np.empty(size), np.full(2 * size, np.inf))
+
+
+def generations(
+    settings: GPSettings, problem: Problem, seed: int, start: Expr | None = None, copies: int = 0
+) -> Iterator[Population]:
+    """Each generation in turn.
+
+    With a `start`, that many `copies` of it stand in the first, and its operators join the others.
+    """
+    X, y, weights = weighted_rows(problem)
+    rules, size = _rules(settings, X.shape[1], start), settings.population_size
+    table, target = new_table(X), new_target(y, weights, settings.share(len(y)))
+    given = np.empty(0, dtype=np.int64) if start is None else encode(start)
+    spare = np.empty(2 ** (settings.init_depth[1] + 1), dtype=np.int64)
+    master, parents = np.random.RandomState(seed), _empty(0, 0)
+    for _ in range(settings.generations):
+        seeds = master.randint(2**31 - 1, size=size).astype(np.uint32)
+        longest = 2 * int(np.diff(parents.starts).max(initial=len(given))) + len(spare)
+        work = new_stream(), new_lanes(), spare, new_notes(longest)
+        children, done = _empty(size, max(16 * size, 2 * parents.starts[-1])), 0
+        while done < size:
+            if len(children.genes) - children.starts[done] < longest:
+                more = np.empty(len(children.genes) + longest, dtype=np.int64)
+                children = children._replace(genes=np.concatenate([children.genes, more]))
+            some = seeds[: done + 1 + _ROWS_PER_CALL // len(y)]
+            done = _populate(
+                rules, parents, children, some, done, given, copies, table, target, work
+            )
+        errors = children.errors
+        errors[np.isnan(errors)] = -np.inf if start is None else np.inf
+        children.fitness[:size] = errors + settings.parsimony_coefficient * np.diff(children.starts)
+        yield children
+        if 0 <= errors.min() <= settings.stopping_criteria:
+            return
+        parents = children
+
+
+def member(population: Population, index: int) -> Expr:
+    return decode(population.genes[population.starts[index] : population.starts[index + 1]])
+
+
+def evolve(
+    settings: GPSettings, problem: Problem, seed: int, start: Expr | None = None, copies: int = 0
+) -> Expr:
+    """The program of the last generation with the lowest error, whatever its length."""
+    for population in generations(settings, problem, seed, start, copies):
+        best = int(population.errors.argmin())
+    return member(population, best)
