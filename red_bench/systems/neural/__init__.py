@@ -1,0 +1,1 @@
+"""Pretrained transformers that read rows and write equations. Only `systems` loads without torch."""
