@@ -21,7 +21,7 @@ def real_rows(shared, tmp_path_factory):
     def load(name):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("RED_BENCH_MIRROR", str(folder / "mirror"))
-            patch.setattr(download, "cache_dir", lambda *_: folder / "cache")
+            patch.setattr(download, "cache_dir", folder.joinpath)
             return REAL_SETS[name].load(0, np.random.default_rng(0))
 
     return load

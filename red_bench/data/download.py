@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from red_bench.errors import UserError
 from red_bench.paths import cache_dir
+from red_bench.seeds import digest
 
 MIRROR = "RED_BENCH_MIRROR"
 TIMEOUT = 15.0  # seconds of silence from the server
@@ -16,8 +17,11 @@ def _is_address(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
-def fetch(url: str, sha256: str) -> Path:
-    """The cached copy of the file. RED_BENCH_MIRROR, a folder or address, replaces the host."""
+def fetch(url: str, sha256: str | None, target: Path | None = None) -> Path:
+    """The local copy of the file: `target`, or else one in the cache. No hash means no check.
+
+    RED_BENCH_MIRROR, a folder or an address, stands in for the host.
+    """
     import pooch
 
     path, mirror = urlsplit(url).path.lstrip("/"), os.environ.get(MIRROR)
@@ -27,19 +31,16 @@ def fetch(url: str, sha256: str) -> Path:
         source = f"{mirror.rstrip('/')}/{path}"
     else:
         source = str(Path(mirror, path).expanduser())
-    advice = (
-        f"To supply the file yourself, save {url} as FOLDER/{path} and set {MIRROR}=FOLDER. "
-        "datasets/real_files.csv lists all files."
-    )
+    advice = f"To supply it yourself, save {url} as FOLDER/{path} and set {MIRROR}=FOLDER."
 
-    def download(source: str, target: str, _: object) -> None:
+    def download(source: str, partial: str, _: object) -> None:
         import requests
 
         try:
             if _is_address(source):
-                pooch.HTTPDownloader(timeout=TIMEOUT)(source, target, None)
+                pooch.HTTPDownloader(timeout=TIMEOUT)(source, partial, None)
             else:
-                shutil.copyfile(source, target)
+                shutil.copyfile(source, partial)
         except (requests.ConnectionError, requests.Timeout) as error:
             raise UserError(
                 f"cannot download {source}: no network, or the server does not answer. {advice}"
@@ -49,15 +50,16 @@ def fetch(url: str, sha256: str) -> Path:
             raise UserError(f"cannot get {source}: {reason}. {advice}") from error
 
     pooch.get_logger().setLevel("WARNING")
-    folder, name = cache_dir("data"), f"{sha256[:16]}-{Path(path).name}"
+    target = target or cache_dir("data", f"{digest(url, sha256)}-{Path(path).name}")
+    folder, known = target.parent, sha256 and f"sha256:{sha256}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        return Path(pooch.retrieve(source, f"sha256:{sha256}", name, folder, downloader=download))
+        return Path(pooch.retrieve(source, known, target.name, folder, downloader=download))
     except UserError:
         raise
     except ValueError as error:
         raise UserError(f"{source} does not have the expected SHA-256. {advice}") from error
     except OSError as error:
         raise UserError(
-            f"cannot write to the cache {folder}: {error.strerror}; set RED_BENCH_CACHE to move it"
+            f"cannot write to {folder}: {error.strerror}. RED_BENCH_CACHE moves the cache."
         ) from error

@@ -6,13 +6,18 @@ hashes to. `datasets/real_sets.csv` names each set's columns and gives the credi
 
 import csv
 from dataclasses import astuple, dataclass
+from pathlib import Path
 
 import numpy as np
 
 from red_bench.data.dataset import Rows, Source
 from red_bench.data.download import fetch
+from red_bench.errors import UserError
 from red_bench.paths import BUNDLED
 from red_bench.problem import Array, Problem
+
+_FILES = BUNDLED / "datasets" / "real_files.csv"
+_SETS = BUNDLED / "datasets" / "real_sets.csv"
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,10 @@ class Part:
 
     def read(self) -> tuple[Array, Array]:
         """The file's table, and each row's fold."""
-        path = fetch(self.url, self.sha256)
+        try:
+            path = fetch(self.url, self.sha256)
+        except UserError as error:
+            raise UserError(f"{error} All files are listed in {_FILES}.") from error
         table = np.loadtxt(path, delimiter=",", skiprows=self.header_rows, ndmin=2)
         return table, np.where(np.arange(len(table)) < self.training_rows, -1, self.fold)
 
@@ -49,19 +57,19 @@ class RealSet(Source):
         return [len(self.names), [list(astuple(part)[1:]) for part in self.parts]]
 
 
-def _records(name: str) -> list[dict[str, str]]:
-    with (BUNDLED / "datasets" / name).open(encoding="utf-8", newline="") as file:
+def _records(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def _real_sets() -> dict[str, Source]:
     parts: dict[str, list[Part]] = {}
-    for row in _records("real_files.csv"):
+    for row in _records(_FILES):
         numbers = [int(row[key]) for key in ("fold", "header_rows", "training_rows")]
         parts.setdefault(row["dataset"], []).append(Part(row["url"], row["sha256"], *numbers))
     return {
         row["name"]: RealSet(tuple(row["inputs"].split()), tuple(parts[row["files"]]))
-        for row in _records("real_sets.csv")
+        for row in _records(_SETS)
     }
 
 

@@ -65,7 +65,7 @@ def squares(columns: Array) -> Array:
 
 
 class LeastSquares:
-    """A linear fit to `y` that grows a column at a time, by updating a QR factorisation.
+    """A linear fit to `y` that gains or loses columns by updating an orthogonal factorisation.
 
     With p columns of n rows, trying or adding one more costs O(np); a refit would cost O(np²).
     The last `held` rows take no part in the fit, and errors are measured on them; with none held,
@@ -82,8 +82,6 @@ class LeastSquares:
         self.residual = np.array(y, dtype=np.float64)
         #: One weight for each column that `add` accepted, in order.
         self.weights = np.empty(0)
-        # Row k of the basis is Q's column k, carried on to the held rows. Row k of the recipes
-        # gives it in terms of the added columns, so the recipes are the inverse of R.
         self._basis, self._recipes = np.empty((0, len(y))), np.empty((0, 0))
         for column in columns:
             self.add(column)
@@ -97,11 +95,21 @@ class LeastSquares:
         residual = self.residual[self.scored]
         return float(residual @ residual) / len(residual)
 
+    @property
+    def basis(self) -> Array:
+        """Combinations of the columns that are orthonormal in the loss, on all rows."""
+        return self._basis[: len(self)]
+
+    @property
+    def recipes(self) -> Array:
+        """The matrix T with `basis = T @ columns`. `T.T @ T` is the inverse of the Gram matrix."""
+        return self._recipes[: len(self), : len(self)]
+
     def copy(self) -> "LeastSquares":
         """A fit that can grow apart from this one."""
         twin = copy.copy(self)
         # The twin's buffers are full, so it moves to its own before it writes.
-        twin._basis, twin._recipes = self._basis[: len(self)], self._recipes[: len(self)]
+        twin._basis, twin._recipes = self.basis, self.recipes
         return twin
 
     def errors(self, columns: Array) -> Array:
@@ -109,7 +117,7 @@ class LeastSquares:
 
         It is found by subtraction, so a value below 1e-10 of `error` only means "very small".
         """
-        n, basis = self.fitted, self._basis[: len(self)]
+        n, basis = self.fitted, self.basis
         with np.errstate(all="ignore"):
             shares = columns[:, :n] @ basis[:, :n].T
             whole = squares(columns[:, :n]) + self.ridge
@@ -126,15 +134,14 @@ class LeastSquares:
         return np.where((new > DEPENDENT * whole) & (errors < np.inf), errors, np.inf)
 
     def remainders(self, columns: Array) -> tuple[Array, Array]:
-        """What is left of each column after its own fit to the present ones, and minus its weights."""
-        size, n = len(self), self.fitted
-        shares = columns[..., :n] @ self._basis[:size, :n].T
-        return columns - shares @ self._basis[:size], -shares @ self._recipes[:size, :size]
+        """What each column has beyond the present ones, and the weights that take them out."""
+        shares = columns[..., : self.fitted] @ self.basis[:, : self.fitted].T
+        return columns - shares @ self.basis, -shares @ self.recipes
 
     def add(self, column: Array) -> bool:
         """Add a column, unless it is not finite or depends on those before it. True if added."""
         size, n = len(self), self.fitted
-        basis, recipes = self._basis[:size], self._recipes[:size, :size]
+        basis, recipes = self.basis, self.recipes
         with np.errstate(all="ignore"):
             whole = column[:n] @ column[:n] + self.ridge
             if not whole + column[n:] @ column[n:] < np.inf:
@@ -156,6 +163,24 @@ class LeastSquares:
         self.residual = self.residual - weight * rest
         self.weights = np.append(self.weights, 0.0) + weight * recipe
         return True
+
+    def remove(self, index: int) -> None:
+        """Take out the column whose weight is `weights[index]`."""
+        basis, recipes = self.basis, self.recipes
+        # A reflection turns the last basis vector into the one direction that needs this column.
+        needs = recipes[:, index]
+        share = self.weights[index] / (needs @ needs)
+        self.residual = self.residual + share * needs @ basis
+        self.weights = np.delete(self.weights - share * needs @ recipes, index)
+        mirror = needs.copy()
+        mirror[-1] += np.copysign(np.linalg.norm(needs), needs[-1])
+        mirror *= (2 / (mirror @ mirror)) ** 0.5
+        self._basis = np.empty_like(self._basis)  # a copy of the fit may share the old one
+        self._recipes = np.zeros_like(self._recipes)
+        kept = self._basis[: len(self)]
+        np.subtract(basis[:-1], np.outer(mirror[:-1], mirror @ basis, out=kept), out=kept)
+        turned = recipes[:-1] - np.outer(mirror[:-1], mirror @ recipes)
+        self._recipes[: len(self), : len(self)] = np.delete(turned, index, axis=1)
 
 
 def solve(columns: Array, y: Array, ridge: float) -> Array:

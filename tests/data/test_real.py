@@ -29,7 +29,7 @@ def mirror(tmp_path, monkeypatch):
     file = tmp_path / "mirror" / "d" / "t.csv"
     file.parent.mkdir(parents=True)
     file.write_bytes(TEXT)
-    monkeypatch.setattr(download, "cache_dir", lambda *_: tmp_path / "cache")
+    monkeypatch.setattr(download, "cache_dir", tmp_path.joinpath)
     monkeypatch.setenv("RED_BENCH_MIRROR", str(tmp_path / "mirror"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     return file
@@ -87,6 +87,6 @@ def test_a_changed_or_absent_file_is_refused(mirror):
 
 def test_a_damaged_cache_is_repaired(mirror, tmp_path):
     load(TINY)
-    (cached,) = (tmp_path / "cache").iterdir()
+    (cached,) = (tmp_path / "data").iterdir()
     cached.write_bytes(b"1,1,1\n")
     assert len(load(TINY).problem) == 3
