@@ -1,11 +1,15 @@
 """What a benchmark data set is, and how its rows are split."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from red_bench.data.formula import Formula
+from red_bench.errors import UserError
+from red_bench.expr import evaluate, parse, text
 from red_bench.problem import Array, Problem
 
 
@@ -18,6 +22,23 @@ class Rows:
     truth: Formula | None = None
     #: Each row's published fold; -1 for a row that is never a test row.
     fold: Array | None = None
+    #: Sentences on what was left out when a file was read.
+    notes: tuple[str, ...] = ()
+
+    def with_truth(self, formula: str, lines: Sequence[int] | Array) -> "Rows":
+        """The rows with their stated formula, which must give every target to three digits."""
+        X, y, names = self.problem.X, self.problem.y, self.names
+        truth = Formula(parse(formula, names), names, tuple(X.min(axis=0)), tuple(X.max(axis=0)))
+        stated = evaluate(truth.expr, X)
+        right = np.isclose(stated, y, rtol=1e-3, atol=1e-3 * np.median(np.abs(y)))
+        if not right.all():
+            row = int(right.argmin())
+            inputs = ", ".join(f"{name} = {x:g}" for name, x in zip(names, X[row], strict=True))
+            raise UserError(
+                f"the formula {formula} disagrees with line {lines[row]}: for {inputs} it gives "
+                f"{stated[row]:g}, but the target is {y[row]:g}. For noisy rows, give no formula"
+            )
+        return replace(self, truth=truth)
 
 
 class Source(ABC):
@@ -33,3 +54,19 @@ class Source(ABC):
     @abstractmethod
     def identity(self) -> object:
         """A JSON value that changes whenever the data does."""
+
+
+class TableSource(Source):
+    """A source that is known by its content."""
+
+    @property
+    @abstractmethod
+    def rows(self) -> Rows: ...
+
+    def load(self, rows: int, rng: np.random.Generator) -> Rows:
+        return self.rows
+
+    def identity(self) -> object:
+        rows = self.rows
+        content = hashlib.sha256(np.column_stack([rows.problem.X, rows.problem.y]).tobytes())
+        return [rows.names, content.hexdigest(), rows.truth and text(rows.truth.expr)]

@@ -1,10 +1,14 @@
 """Whether an equation is the true formula, rather than a close fit to it."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 
 from red_bench.data.formula import Formula
 from red_bench.expr import Const, Expr, Var, evaluate, nodes, replace
-from red_bench.problem import Array
+from red_bench.expr.tree import map_leaves
+from red_bench.problem import Array, Problem
 
 _POINTS = 400
 _REACH = 4.0  # how far beyond the sampled ranges the formulas are compared
@@ -30,19 +34,23 @@ def _slack(truth: Formula, X: Array, y: Array) -> Array:
     return slack
 
 
-def agrees(expr: Expr, truth: Formula) -> bool:
-    """Whether the two agree to rounding error on fresh points, inside and outside the ranges."""
+@lru_cache(maxsize=512)
+def _probes(truth: Formula) -> tuple[Array, Array, Array]:
+    """Points, first inside the ranges and then outside, with the truth and its tolerance there."""
     rng = np.random.default_rng(0)
     inside = truth.sample(_POINTS, rng)
     X = np.vstack([inside.X, _outside(truth, rng)])
     y = evaluate(truth.expr, X)
     X, y = X[np.isfinite(y)], y[np.isfinite(y)]
     with np.errstate(all="ignore"):
-        gap = np.abs(evaluate(expr, X) - y)
-        floor = 1e-9 * np.median(np.abs(inside.y))
-        if not np.median(gap[:_POINTS]) <= 1e7 * floor:  # most equations end here, cheaply
-            return False
-        return bool(np.all(gap <= _slack(truth, X, y) + floor))
+        return X, y, _slack(truth, X, y) + 1e-9 * np.median(np.abs(inside.y))
+
+
+def agrees(expr: Expr, truth: Formula) -> bool:
+    """Whether the two agree to rounding error on fresh points, inside and outside the ranges."""
+    X, y, tolerance = _probes(truth)
+    with np.errstate(all="ignore"):
+        return bool(np.all(np.abs(evaluate(expr, X) - y) <= tolerance))
 
 
 def recovered(expr: Expr, truth: Formula, *, noisy: bool = False) -> bool:
@@ -61,3 +69,25 @@ def recovered(expr: Expr, truth: Formula, *, noisy: bool = False) -> bool:
         return False
     paths = free_constants(refitted, clean.X)
     return not any(agrees(replace(refitted, path, Const(0.0)), truth) for path in paths)
+
+
+def _three_digits(leaf: Const | Var) -> Expr:
+    if isinstance(leaf, Var) or leaf.value == math.pi or float(leaf.value).is_integer():
+        return leaf
+    return Const(float(f"{round(leaf.value, 3):.3g}"))
+
+
+def srbench_solution(expr: Expr, truth: Formula, test: Problem) -> bool:
+    """SRBench's looser verdict, decided on points where SRBench uses SymPy.
+
+    Test R² is above 0.5 and, with constants rounded to three digits, the equation differs from the
+    formula by a constant term or a constant factor.
+    """
+    if not test.nmse(evaluate(expr, test.X)) < 0.5:
+        return False
+    X = _probes(truth)[0][:_POINTS]
+    found, true = (evaluate(map_leaves(e, _three_digits), X) for e in (expr, truth.expr))
+    with np.errstate(all="ignore"):
+        ratio = (found / true)[true != 0]
+        shifted = np.ptp(found - true) <= 1e-9 * np.ptp(true)
+        return bool(shifted or (len(ratio) and np.ptp(ratio) < 1e-9 * abs(ratio[0])))

@@ -24,8 +24,7 @@ def free_constants(expr: Expr, X: Array) -> list[Path]:
         if isinstance(node, Const) and not any(path[: len(p)] == p for p in pinned):
             free.append(path)
         elif isinstance(node, Call) and node.op in ("pow", "ppow"):
-            if (evaluate(node.args[0], X) < 0).any():
-                pinned.append((*path, 1))
+            pinned += [(*path, 1)] if (evaluate(node.args[0], X) < 0).any() else []
     return free
 
 

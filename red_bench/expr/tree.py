@@ -126,3 +126,13 @@ def operator_count(expr: Expr) -> int:
 def variables(expr: Expr) -> set[int]:
     """The columns that the tree reads."""
     return {node.index for _, node in nodes(expr) if isinstance(node, Var)}
+
+
+def require_tree(answer: object, columns: int, author: str) -> Expr:
+    """A plug-in's answer, if it is a tree over so many columns; else an error that names it."""
+    if not isinstance(answer, Expr):
+        kind = type(answer).__name__
+        raise TypeError(f"{author} gave a {kind}, not an Expr; `red_bench.expr.parse` reads text")
+    if (last := max(variables(answer), default=-1)) >= columns:
+        raise ValueError(f"{author} used x{last}, but the data has {columns} column(s)")
+    return answer

@@ -12,6 +12,7 @@ import numpy as np
 from red_bench.component import Component
 from red_bench.data.formula import Formula
 from red_bench.expr import Expr, mse, simplify
+from red_bench.expr.tree import require_tree
 from red_bench.problem import Problem
 from red_bench.seeds import rng_for, seed_for
 from red_bench.systems import System
@@ -78,7 +79,9 @@ class Context:
 
     def search(self, problem: Problem, system: System | None = None) -> Expr:
         """One counted, seeded query of the system, or of another one."""
-        return simplify((system or self.system).fit(problem, self.next_seed()))
+        system = system or self.system
+        answer = system.fit(problem, self.next_seed())
+        return simplify(require_tree(answer, problem.X.shape[1], type(system).__name__))
 
     def search_many(self, problems: Sequence[Problem]) -> list[list[Expr]]:
         """One query per problem, each answered with all the system's alternatives."""
@@ -100,6 +103,8 @@ class Method(Component):
     needs_truth: ClassVar[bool] = False
     #: If False, and it needs no other method, it runs once for all systems.
     needs_system: ClassVar[bool] = True
+    #: Whether it also runs where Classic's error is within the benchmark's threshold.
+    always: ClassVar[bool] = False
 
     def propose(self, context: Context) -> Iterator[Candidate | Expr]:
         """Yield each equation as it is found, so that a time-out keeps partial work."""

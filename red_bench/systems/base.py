@@ -16,11 +16,11 @@ class System(Component):
     hyper: ClassVar[tuple[dict[str, Any], ...]] = ()
 
     def fit(self, problem: Problem, seed: int) -> Expr:
-        """An equation for `problem.y` over the columns of `problem.X`; the same for the same seed."""
+        """An equation for `problem.y` over the columns of `problem.X`. A seed fixes the answer."""
         raise NotImplementedError
 
     def alternatives(self, problem: Problem, seed: int) -> list[Expr]:
-        """The answer of `fit`, then any other equations that the same search found worth keeping."""
+        """The answer of `fit`, then any others that the same search found worth keeping."""
         return [self.fit(problem, seed)]
 
 

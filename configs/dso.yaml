@@ -1,0 +1,6 @@
+description: "The RED paper's second benchmark: 152 sets from Deep Symbolic Optimization."
+datasets: [dso]
+seeds: [0, 1, 2]
+rows: 300
+systems: [gplearn, pysr, nesymres, symbolicgpt, e2e]
+methods: [classic, seeded-gplearn, hyper, refit, permute, cvgp, red]

@@ -1,0 +1,11 @@
+description: "A first look, in under a minute: all seven methods on six Feynman sets."
+datasets:
+  - feynman_I_12_1
+  - feynman_I_14_4
+  - feynman_I_39_11
+  - feynman_I_47_23
+  - feynman_II_15_4
+  - feynman_III_17_37
+seeds: [0]
+systems: [gplearn]
+methods: [classic, seeded-gplearn, hyper, refit, permute, cvgp, red]

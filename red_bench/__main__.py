@@ -1,0 +1,3 @@
+from red_bench.cli.main import main
+
+main(prog_name="red-bench")

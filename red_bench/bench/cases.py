@@ -1,0 +1,111 @@
+"""The protocol: which methods run on a case, with what, and under which key."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from red_bench.bench.outcome import FAILED, Outcome
+from red_bench.bench.plan import Arm, Plan, PlannedDataset, PlannedMethod, PlannedSystem
+from red_bench.seeds import digest
+
+
+@dataclass(eq=False)
+class Task:
+    case: "Case"
+    method: PlannedMethod
+    #: What the needed methods left: the start's text, and each one's query count.
+    start: str | None
+    spent: dict[str, int]
+
+    def __post_init__(self) -> None:
+        case, method = self.case, self.method
+        system = None if method.shared else case.system.stamp
+        what = (case.dataset.stamp, case.seed, case.fold, system, method.stamp)
+        self.key = digest(*what, case.arm.budget, self.start, self.spent)
+
+    def labels(self) -> dict[str, Any]:
+        """What the task is, for people who read the records."""
+        return self.case.labels() | {"method": self.method.name}
+
+
+@dataclass(eq=False)
+class Case:
+    """One system on one data set, seed and fold, with the outcomes of its methods so far."""
+
+    arm: Arm
+    dataset: PlannedDataset
+    seed: int
+    fold: int
+    system: PlannedSystem
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    _issued: set[str] = field(default_factory=set)
+
+    def labels(self) -> dict[str, Any]:
+        where = {"dataset": self.dataset.name, "seed": self.seed, "fold": self.fold}
+        return where | {"system": self.system.name, "sweep": self.arm.value}
+
+    @property
+    def solved(self) -> bool:
+        """Whether Classic's training error is within the threshold."""
+        classic = self.outcomes.get("classic")
+        error = classic["answer"]["train_mse"] if classic and "answer" in classic else None
+        return (math.inf if error is None else error) <= self.arm.threshold
+
+    def advance(self, known: Callable[[Task], Outcome | None]) -> list[Task]:
+        """Settle each method that needs no new work, and return the tasks that can start now."""
+        tasks = []
+        for method in self.arm.methods:
+            name = method.name
+            if name in self._issued or name not in self.system.methods:
+                continue
+            gate = ["classic"] if name != "classic" and "classic" in self.system.methods else []
+            if any(need not in self.outcomes for need in gate + method.needs):
+                continue
+            self._issued.add(name)
+            if (outcome := self._excuse(method)) is None:
+                outcome = known(task := self._task(method))
+            if outcome is None:
+                tasks.append(task)
+            else:
+                self.outcomes[name] = outcome
+        return tasks
+
+    def _excuse(self, method: PlannedMethod) -> Outcome | None:
+        """The outcome of a method that does not run here, or None if it does."""
+        upstream = [self.outcomes[need] for need in method.needs]
+        absent = [o["cause"] for o in upstream if o["status"] == "unavailable"]
+        if cause := self.system.missing or method.missing or next(iter(absent), None):
+            return {"status": "unavailable", "cause": cause}
+        if method.name == "classic":
+            return None
+        if self.system.baseline:
+            cause = "a baseline has no equation"
+        elif method.needs_truth and self.dataset.formula is None:
+            cause = "the data set has no formula"
+        elif "classic" in method.needs and self.outcomes["classic"]["status"] != "ok":
+            cause = "Classic failed"
+        elif self.solved and not method.always:
+            cause = "Classic is within the threshold"
+        return {"status": "skipped", "cause": cause} if cause else None
+
+    def _task(self, method: PlannedMethod) -> Task:
+        start = self.outcomes["classic"]["tree"] if "classic" in method.needs else None
+        spent = {need: self.outcomes[need].get("queries", 0) for need in method.needs}
+        return Task(self, method, start, spent)
+
+
+def cases(plan: Plan) -> Iterator[Case]:
+    """System by system, so that few processes have to be warm at once."""
+    for index in range(len(plan.arms[0].systems)):
+        for arm in plan.arms:
+            system = arm.systems[index]
+            for dataset in arm.datasets:
+                for seed in (seed for seed in dataset.seeds if seed in system.seeds):
+                    for fold in range(dataset.folds):
+                        yield Case(arm, dataset, seed, fold, system)
+
+
+def still_holds(outcome: Outcome, task: Task) -> bool:
+    """Whether a stored outcome is what this task would give. A failure depends on the limits."""
+    return outcome["status"] not in FAILED or outcome["limits"] == vars(task.case.arm.limits)

@@ -1,0 +1,122 @@
+"""The fields of a config. `docs/configs.md` explains each."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+MAX_ROWS = 10_000_000
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    names = Counter(getattr(item, "name", item) for item in items)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise ValueError(f"{repeated[0]!r} is listed twice")
+    return items
+
+
+_Listed = (Field(min_length=1), AfterValidator(_distinct))
+Seeds = Annotated[list[Annotated[int, Field(ge=0, strict=True)]], *_Listed]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Entry(Section):
+    """An item of a list: a bare name, or a mapping with one."""
+
+    name: str = Field(pattern=r"^\w[\w .:+()-]*$", max_length=100)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
+class DatasetEntry(Entry):
+    formula: str | None = None
+    variables: Annotated[dict[str, tuple[float, float]], Field(min_length=1)] | None = None
+    file: str | None = None
+    target: str | None = None
+    seeds: Seeds | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.variables and (self.file or not self.formula):
+            raise ValueError("`variables` goes with a `formula` and without a `file`")
+        if self.formula and not (self.variables or self.file):
+            raise ValueError("a `formula` needs `variables` with their ranges, or a `file`")
+        if self.target and not self.file:
+            raise ValueError("`target` goes with a `file`")
+        for name, (low, high) in (self.variables or {}).items():
+            if not low < high:
+                raise ValueError(f"the range of {name} must be [low, high], with low below high")
+        return self
+
+
+class ComponentEntry(Entry):
+    use: str | None = None
+    file: str | None = None
+    class_name: str | None = Field(default=None, alias="class")
+    settings: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.use and self.file:
+            raise ValueError("give `use` or `file`, not both")
+        if self.class_name and not self.file:
+            raise ValueError("`class` goes with a `file`")
+        return self
+
+
+class SystemEntry(ComponentEntry):
+    hyper: list[dict[str, Any]] | None = None
+    seeds: Seeds | None = None
+    methods: Annotated[list[str], *_Listed] | None = None
+
+
+class MethodEntry(ComponentEntry):
+    always: bool | None = None
+
+
+class Limits(Section):
+    seconds: Positive = 600
+    memory_mb: Positive = 4096
+    startup_seconds: Positive = 900
+
+
+class Sweep(Section):
+    name: str
+    set: Annotated[list[str], *_Listed]
+    values: Annotated[list[int | float | str], *_Listed]
+
+
+class Config(Section):
+    description: str = ""
+    datasets: Annotated[list[DatasetEntry], *_Listed]
+    systems: Annotated[list[SystemEntry], *_Listed]
+    methods: Annotated[list[MethodEntry], *_Listed] = [MethodEntry(name="classic")]
+    seeds: Seeds = [0]
+    protocol: Literal["split", "folds"] = "split"
+    rows: Annotated[int, Field(ge=4, le=MAX_ROWS)] | None = None
+    split: tuple[Positive, Positive, Positive] = (0.6, 0.2, 0.2)
+    noise: Annotated[float, Field(ge=0)] = 0.0
+    noise_kind: Literal["relative", "target"] = "relative"
+    threshold: Annotated[float, Field(ge=0)] = 0.001
+    budget: Positive | None = None
+    limits: Limits = Limits()
+    sweep: Sweep | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if abs(sum(self.split) - 1) > 1e-9:
+            raise ValueError(f"the shares in `split` add up to {sum(self.split):g}, not to 1")
+        if self.protocol == "folds" and self.rows:
+            raise ValueError("`rows` cannot be set with `protocol: folds`, which uses all rows")
+        entries: list[DatasetEntry | SystemEntry] = [*self.datasets, *self.systems]
+        for entry in entries:
+            if extra := set(entry.seeds or ()) - set(self.seeds):
+                raise ValueError(f"{entry.name} lists seed {min(extra)}, which `seeds` does not")
+        return self

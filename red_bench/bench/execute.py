@@ -1,0 +1,114 @@
+"""Running a task in a warm child. An executor's threads or a cluster's workers call this."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from red_bench.bench.cases import Task
+from red_bench.bench.outcome import Outcome, Score
+from red_bench.bench.task import Request
+from red_bench.process.child import Child, Failure
+from red_bench.process.pool import Pool
+
+_STARTS = 2
+
+
+@dataclass(frozen=True)
+class Job:
+    """A task as plain data that can travel."""
+
+    run: str
+    request: dict[str, Any]
+    limits: dict[str, float]
+    #: Jobs of one kind share children, and a log.
+    kind: str
+    log: Path
+    method: str
+
+    @classmethod
+    def of(cls, task: Task, run: str, logs: Path) -> "Job":
+        case, method = task.case, task.method
+        system = None if method.shared else case.system
+        before = sum(case.outcomes[need].get("seconds", 0) for need in method.needs)
+        request = Request(
+            dataset=case.dataset.entry,
+            sampling=case.arm.sampling,
+            seed=case.seed,
+            fold=case.fold,
+            system=system.recipe if system else None,
+            hyper=system.hyper if system else [],
+            method=method.recipe,
+            labels=[
+                case.seed,
+                case.dataset.name,
+                case.fold,
+                system and system.family,
+                method.family,
+            ],
+            start=task.start,
+            spent=task.spent,
+            budget=case.arm.budget and case.arm.budget - before,
+        )
+        kind = (system or method).name
+        message = request.model_dump(mode="json", by_alias=True)
+        return cls(run, message, vars(case.arm.limits), kind, logs / f"{kind}.log", method.name)
+
+
+@dataclass
+class _Run:
+    """What one process keeps for one run."""
+
+    pool: Pool = field(default_factory=Pool)
+    #: Why a kind and method could not be started.
+    unstartable: dict[tuple[str, str], str] = field(default_factory=dict)
+
+
+_runs: dict[str, _Run] = {}
+
+
+def execute(job: Job) -> Outcome:
+    run = _runs.setdefault(job.run, _Run())
+    limits, pair = job.limits, (job.kind, job.method)
+    for attempt in range(1, _STARTS + 1):
+        if pair in run.unstartable:
+            break
+        with run.pool.borrow(job.kind, lambda: Child("red_bench.bench.task", job.log)) as lease:
+            started = time.monotonic()
+            try:
+                list(
+                    lease.child.request(job.request, limits["startup_seconds"], limits["memory_mb"])
+                )
+            except Failure as failure:
+                lease.child.close()
+                if attempt == _STARTS:
+                    run.unstartable[pair] = f"failed to start twice: {failure}"
+                continue
+            lease.invested += time.monotonic() - started
+            return _collect(lease.child, limits)
+    return {"status": "unavailable", "cause": run.unstartable[pair]}
+
+
+def _collect(child: Child, limits: dict[str, float]) -> Outcome:
+    events: list[Any] = []
+    started = time.monotonic()
+    try:
+        for event in child.request(None, limits["seconds"], limits["memory_mb"]):
+            events.append(event)  # one by one: they must outlive a failure
+    except Failure as failure:
+        child.close()  # whatever state the failure left must not reach the next task
+        candidates: list[Score] = [event for event in events if "status" not in event]
+        return {
+            "status": failure.status,
+            "cause": str(failure),
+            "candidates": candidates,
+            "queries": candidates[-1]["queries"] if candidates else 0,
+            "seconds": time.monotonic() - started,
+            "limits": limits,
+        }
+    return events.pop() | {"candidates": events}
+
+
+def stop(run: str) -> None:
+    """Kill this process's children for the run, and start no more."""
+    _runs.setdefault(run, _Run()).pool.close()

@@ -1,0 +1,86 @@
+"""A config, resolved: all that a run needs to know, and all that a report needs, as plain data."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from red_bench.bench.config import DatasetEntry, Limits
+from red_bench.data.split import Sampling
+
+
+class Recipe(BaseModel, frozen=True):
+    """How to make a system or method in any process."""
+
+    kind: Literal["system", "method"]
+    #: A registered name or, with `file`, a class's name.
+    use: str | None
+    file: str | None = None
+    settings: dict[str, Any] = {}
+
+
+class Part(BaseModel, frozen=True):
+    name: str
+    #: A hash of everything about it that can change a result.
+    stamp: str
+
+
+class PlannedDataset(Part, frozen=True):
+    entry: DatasetEntry
+    seeds: list[int]
+    folds: int
+    names: list[str]
+    formula: str | None
+    notes: list[str]
+
+
+class PlannedComponent(Part, frozen=True):
+    recipe: Recipe
+    #: What its seeds are hashed from.
+    family: str
+    version: str
+    missing: str | None
+
+
+class PlannedSystem(PlannedComponent, frozen=True):
+    hyper: list[dict[str, Any]]
+    seeds: list[int]
+    methods: list[str]
+    baseline: bool
+
+
+class PlannedMethod(PlannedComponent, frozen=True):
+    needs: list[str]
+    needs_truth: bool
+    #: Whether one run serves all systems.
+    shared: bool
+    always: bool
+
+
+class Arm(BaseModel, frozen=True):
+    """The config at one value of its sweep. Methods come after those that they need."""
+
+    value: int | float | str | None
+    sampling: Sampling
+    threshold: float
+    budget: float | None
+    limits: Limits
+    datasets: list[PlannedDataset]
+    systems: list[PlannedSystem]
+    methods: list[PlannedMethod]
+
+
+class Plan(BaseModel, frozen=True):
+    name: str
+    description: str
+    #: The name of what the arms vary, if there is a sweep.
+    sweep: str | None
+    arms: list[Arm]
+
+    def notes(self) -> list[str]:
+        """What the user should know before the run starts."""
+        arm = self.arms[0]
+        notes = [f"{data.name}: {note}" for data in arm.datasets for note in data.notes]
+        parts = (*arm.systems, *arm.methods)
+        return notes + [
+            f"{part.name} is unavailable: {part.missing}" for part in parts if part.missing
+        ]

@@ -1,0 +1,227 @@
+"""From a config file and the command line's choices to a plan. Every fault is found here."""
+
+import dataclasses
+import hashlib
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from red_bench.bench import build
+from red_bench.bench.config import (
+    ComponentEntry,
+    Config,
+    DatasetEntry,
+    Entry,
+    MethodEntry,
+    SystemEntry,
+)
+from red_bench.bench.config_file import ConfigFault, ConfigFile, Place, at
+from red_bench.bench.plan import Arm, Plan, PlannedDataset, PlannedMethod, PlannedSystem, Recipe
+from red_bench.data.sources import GROUPS
+from red_bench.data.split import FORMULA_ROWS, Sampling
+from red_bench.errors import UserError, unknown
+from red_bench.expr import text
+from red_bench.paths import PACKAGE
+from red_bench.seeds import digest
+from red_bench.systems import Baseline
+
+MAX_TASKS = 5_000_000
+E = TypeVar("E", bound=Entry)
+#: Lists that replace the config's, under the keys "datasets", "systems", "methods" and "seeds".
+Choices = Mapping[str, Sequence[Any] | None]
+
+
+def make_plan(typed: str | Path, choices: Choices | None = None) -> Plan:
+    file = ConfigFile(typed)
+    config = file.config()
+    chosen = {key: list(dict.fromkeys(values)) for key, values in (choices or {}).items() if values}
+    with file.located():
+        arms = [
+            _Planner(variant, chosen, file.path.resolve().parent).arm(value)
+            for value, variant in _swept(config)
+        ]
+    tasks = sum(
+        sum(d.folds * len(d.seeds) for d in arm.datasets) * len(arm.systems) * len(arm.methods)
+        for arm in arms
+    )
+    if tasks > MAX_TASKS:
+        raise UserError(f"{typed} asks for {tasks:,} tasks; the limit is {MAX_TASKS:,} a run")
+    sweep = config.sweep.name if config.sweep else None
+    return Plan(name=file.path.stem, description=config.description, sweep=sweep, arms=arms)
+
+
+def _swept(config: Config) -> Iterator[tuple[Any, Config]]:
+    """The config at each value of its sweep."""
+    if config.sweep is None:
+        yield None, config
+        return
+    for value in config.sweep.values:
+        raw = config.model_dump(by_alias=True)
+        for i, target in enumerate(config.sweep.set):
+            with at("sweep", "set", i):
+                _assign(raw, target, value)
+        with at("sweep", "values"):
+            variant = Config.model_validate(raw)
+        yield value, variant
+
+
+def _assign(raw: dict[str, Any], target: str, value: Any) -> None:
+    """Set a top-level field, or a setting given as `systems.NAME.SETTING` or `methods.NAME...`."""
+    section, _, rest = target.partition(".")
+    if section in ("systems", "methods") and "." in rest:
+        name, _, setting = rest.rpartition(".")
+        entries = {entry["name"]: entry for entry in raw[section]}
+        if name not in entries:
+            raise UserError(unknown(section[:-1], name, entries))
+        entries[name]["settings"][setting] = value
+    elif target in ("rows", "noise", "noise_kind", "threshold", "budget"):
+        raw[target] = value
+    else:
+        options = "rows, noise, noise_kind, threshold, budget, systems.NAME.SETTING"
+        raise UserError(f"cannot sweep {target!r}; choose from {options}, methods.NAME.SETTING")
+
+
+def _code_stamp(cls: type, file: str | None) -> str:
+    """A hash of the file that defines a class; for ours, of its whole folder if it has one."""
+    path = Path(file or inspect.getfile(cls)).resolve()
+    has_folder = path.is_relative_to(PACKAGE) and len(path.relative_to(PACKAGE).parts) > 2
+    paths = sorted(path.parent.glob("*.py")) if has_folder else [path]
+    return hashlib.sha256(b"".join(p.read_bytes() for p in paths)).hexdigest()
+
+
+@dataclasses.dataclass
+class _Planner:
+    config: Config
+    chosen: dict[str, list[Any]]
+    folder: Path  # which the config's paths start from
+
+    def arm(self, value: Any) -> Arm:
+        config = self.config
+        fields = {field.name: getattr(config, field.name) for field in dataclasses.fields(Sampling)}
+        methods = self.methods()
+        systems = []
+        for place, entry in self.entries("systems", SystemEntry):
+            with at(*place):
+                systems.append(self.system(entry, methods))
+        return Arm(
+            value=value,
+            sampling=Sampling(**fields),
+            threshold=config.threshold,
+            budget=config.budget,
+            limits=config.limits,
+            datasets=self.datasets(Sampling(**fields)),
+            systems=systems,
+            methods=list(methods.values()),
+        )
+
+    def entry(self, section: str, kind: type[E], name: str) -> tuple[Place, E]:
+        """The config's entry of that name or, if it has none, a plain one."""
+        for i, entry in enumerate(getattr(self.config, section)):
+            if entry.name == name:
+                return (section, i), entry
+        with at(f"--{section}"):
+            return (f"--{section}",), kind(name=name)
+
+    def entries(self, section: str, kind: type[E]) -> list[tuple[Place, E]]:
+        names = self.chosen.get(section) or [entry.name for entry in getattr(self.config, section)]
+        return [self.entry(section, kind, name) for name in names]
+
+    def seeds(self, entry: DatasetEntry | SystemEntry) -> list[int]:
+        return self.chosen.get("seeds") or entry.seeds or self.config.seeds
+
+    def path(self, file: str | None) -> str | None:
+        return str(self.folder / Path(file).expanduser()) if file else None
+
+    def datasets(self, sampling: Sampling) -> list[PlannedDataset]:
+        planned = {}
+        for place, listed in self.entries("datasets", DatasetEntry):
+            is_group = listed.name in GROUPS and not (listed.file or listed.formula)
+            for name in GROUPS[listed.name][1]() if is_group else [listed.name]:
+                entry = listed.model_copy(update={"name": name, "file": self.path(listed.file)})
+                with at(*place):
+                    planned[name] = self.dataset(entry, sampling)
+        return list(planned.values())
+
+    def dataset(self, entry: DatasetEntry, sampling: Sampling) -> PlannedDataset:
+        source = build.source(entry)
+        if sampling.protocol == "folds" and not source.folds:
+            raise UserError(f"{entry.name} has no published folds; use `protocol: split`")
+        rows = source.load(min(sampling.rows or FORMULA_ROWS, 1000), np.random.default_rng(0))
+        sampling.sizes(min(len(rows.problem), sampling.rows or len(rows.problem)))
+        return PlannedDataset(
+            name=entry.name,
+            stamp=digest(entry.name, source.identity(), dataclasses.astuple(sampling)),
+            entry=entry,
+            seeds=self.seeds(entry),
+            folds=source.folds if sampling.protocol == "folds" else 1,
+            names=list(rows.names),
+            notes=list(rows.notes),
+            formula=text(rows.truth.expr, rows.names) if rows.truth else None,
+        )
+
+    def component(self, kind: Any, entry: ComponentEntry) -> tuple[Any, dict[str, Any]]:
+        """The entry's instance, and the fields that planned systems and methods share."""
+        use = entry.class_name if entry.file else entry.use or entry.name
+        recipe = Recipe(kind=kind, use=use, file=self.path(entry.file), settings=entry.settings)
+        cls = build.find_class(recipe)
+        with at("settings"):
+            instance = build.configure(cls, entry.settings)
+        missing = instance.missing()
+        version = "" if missing else instance.version()
+        family = getattr(cls, "family", "") or entry.use or entry.name
+        settings = build.adapter(cls).dump_python(instance, mode="json", fallback=repr)
+        stamp = digest(family, cls.__name__, settings, version, _code_stamp(cls, recipe.file))
+        fields = {"name": entry.name, "recipe": recipe, "family": family, "version": version}
+        return instance, fields | {"missing": missing, "stamp": digest(entry.name, stamp)}
+
+    def system(self, entry: SystemEntry, methods: dict[str, PlannedMethod]) -> PlannedSystem:
+        instance, fields = self.component("system", entry)
+        hyper = list(getattr(instance, "hyper", ()) if entry.hyper is None else entry.hyper)
+        for i, changes in enumerate(hyper):
+            with at("hyper", i):
+                build.configure(type(instance), entry.settings | changes)
+        listed = [method.name for method in self.config.methods]
+        for i, name in enumerate(entry.methods or ()):
+            if name not in listed:
+                raise ConfigFault(("methods", i), unknown("method of this config", name, listed))
+        wanted = set(methods if "methods" in self.chosen else entry.methods or methods)
+        for method in reversed(methods.values()):
+            wanted.update(method.needs if method.name in wanted else ())
+        fields["stamp"] = digest(fields["stamp"], hyper)
+        return PlannedSystem(
+            **fields,
+            hyper=hyper,
+            seeds=self.seeds(entry),
+            methods=[name for name in methods if name in wanted],
+            baseline=isinstance(instance, Baseline),
+        )
+
+    def methods(self) -> dict[str, PlannedMethod]:
+        """The chosen methods and those that they need, each after its needs."""
+        planned: dict[str, PlannedMethod] = {}
+
+        def add(place: Place, entry: MethodEntry, waiting: tuple[str, ...]) -> None:
+            if entry.name in waiting:
+                raise ConfigFault(place, f"methods need each other: {', '.join(waiting)}")
+            if entry.name in planned:
+                return
+            with at(*place):
+                instance, fields = self.component("method", entry)
+            for need in instance.needs:
+                there, needed = self.entry("methods", MethodEntry, need)
+                add(there if len(there) > 1 else place, needed, (*waiting, entry.name))
+            planned[entry.name] = PlannedMethod(
+                **fields,
+                needs=list(instance.needs),
+                needs_truth=instance.needs_truth,
+                shared=not (instance.needs_system or instance.needs),
+                always=instance.always if entry.always is None else entry.always,
+            )
+
+        entries = self.entries("methods", MethodEntry)
+        for place, entry in sorted(entries, key=lambda pair: pair[1].name != "classic"):
+            add(place, entry, ())
+        return dict(sorted(planned.items(), key=lambda item: item[0] != "classic"))

@@ -1,0 +1,75 @@
+"""A run's results: its cases with their outcomes, and `runs.csv`."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from red_bench.bench.cases import Case, Task, cases, still_holds
+from red_bench.bench.outcome import Outcome
+from red_bench.bench.plan import Plan
+from red_bench.bench.store import read_manifest, read_records, write_whole
+
+_SCORES = ("equation", "train_mse", "test_mse", "test_nmse", "operators", "recovered")
+COLUMNS = (
+    *("dataset", "seed", "system", "method", "status", *_SCORES, "queries", "seconds"),
+    *("fold", "sweep", "test_r2", "terms", "srbench", "cause"),
+)
+
+
+@dataclass(frozen=True)
+class Results:
+    plan: Plan
+    cases: list[Case]
+
+    @classmethod
+    def load(cls, folder: Path) -> "Results":
+        """What the folder holds for its latest plan. The run may be unfinished, or under way."""
+        plan = Plan.model_validate(read_manifest(folder)["plan"])
+        records, _ = read_records(folder)
+
+        def known(task: Task) -> Outcome | None:
+            outcome = records.get(task.key)
+            return outcome if outcome and still_holds(outcome, task) else None
+
+        results = cls(plan, list(cases(plan)))
+        for case in results.cases:
+            case.advance(known)
+        return results
+
+    @property
+    def pending(self) -> int:
+        """How many rows have no outcome yet."""
+        return sum(len(case.system.methods) - len(case.outcomes) for case in self.cases)
+
+    def outcomes(self) -> Iterator[tuple[Case, str, Outcome]]:
+        for case in self.cases:
+            for method in case.system.methods:
+                if method in case.outcomes:
+                    yield case, method, case.outcomes[method]
+
+    def write_csv(self, path: Path) -> None:
+        out = io.StringIO()
+        writer = csv.DictWriter(out, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(_row(*found) for found in self.outcomes())
+        write_whole(path, out.getvalue())
+
+
+def _row(case: Case, method: str, outcome: Outcome) -> dict[str, Any]:
+    row = case.labels() | {"method": method}
+    row |= {key: outcome.get(key) for key in ("status", "queries", "srbench", "cause")}
+    if "seconds" in outcome:
+        row["seconds"] = f"{outcome['seconds']:.4f}"
+    if answer := outcome.get("answer"):
+        row |= {key: answer.get(key) for key in (*_SCORES, "terms")}
+        row |= {key: "inf" for key in ("train_mse", "test_mse") if row[key] is None}
+        if answer["test_nmse"] is not None:
+            row["test_r2"] = 1 - answer["test_nmse"]
+        elif answer["test_mse"] is None:
+            row["test_nmse"], row["test_r2"] = "inf", "-inf"
+    elif outcome["status"] not in ("skipped", "unavailable") and case.dataset.formula:
+        row["recovered"] = False
+    return row

@@ -1,0 +1,60 @@
+"""Scoring: the only place that sees test rows."""
+
+import math
+
+import numpy as np
+
+from red_bench.bench.outcome import Score
+from red_bench.data.recovery import recovered, srbench_solution
+from red_bench.data.split import Split
+from red_bench.expr import Call, Expr, evaluate, operator_count, simplify, text, unguard, variables
+from red_bench.problem import Array
+from red_bench.systems import Predictor
+
+
+def _terms(expr: Expr) -> int:
+    """How many summands are not constant: the size that the IT experiment reports."""
+    if isinstance(expr, Call) and expr.op in ("add", "sub"):
+        return sum(map(_terms, expr.args))
+    return int(bool(variables(expr)))
+
+
+class Scorer:
+    def __init__(self, split: Split, noisy: bool):
+        self.split, self.noisy = split, noisy
+        self.seen = split.train.join(split.validation)
+        self.X = np.vstack([self.seen.X, split.test.X])
+
+    def printed(self, expr: Expr) -> Expr:
+        """The form that is printed and scored. On every row it has the value of the original."""
+        return simplify(unguard(expr, self.X))
+
+    def equation(self, expr: Expr) -> Score:
+        expr, truth = self.printed(expr), self.split.truth
+        score = self._errors(evaluate(expr, self.X), _terms(expr))
+        score["equation"], score["operators"] = text(expr, self.split.names), operator_count(expr)
+        score["recovered"] = recovered(expr, truth, noisy=self.noisy) if truth else None
+        return score
+
+    def model(self, model: Predictor) -> Score:
+        return self._errors(np.ravel(model.predict(self.X)), int(model.size))
+
+    def srbench(self, expr: Expr) -> bool | None:
+        truth = self.split.truth
+        return srbench_solution(self.printed(expr), truth, self.split.test) if truth else None
+
+    def _errors(self, predicted: Array, terms: int) -> Score:
+        def finite(value: float) -> float | None:
+            return value if math.isfinite(value) else None
+
+        train, seen, test = len(self.split.train), len(self.seen), self.split.test
+        return {
+            "equation": None,
+            "train_mse": finite(self.seen.mse(predicted[:seen])),
+            "validation_mse": finite(self.split.validation.mse(predicted[train:seen])),
+            "test_mse": finite(test.mse(predicted[seen:])),
+            "test_nmse": finite(test.nmse(predicted[seen:])),
+            "operators": None,
+            "terms": terms,
+            "recovered": None,
+        }

@@ -1,0 +1,126 @@
+"""A run's folder: `manifest.json` and the append-only `records.jsonl`, with one writer."""
+
+import json
+import os
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from red_bench import __version__
+from red_bench.bench.outcome import Outcome
+from red_bench.bench.plan import Plan
+from red_bench.errors import UserError
+
+FORMAT = 1
+MANIFEST, RECORDS = "manifest.json", "records.jsonl"
+_LIBRARIES = ("numpy", "numba", "scipy", "scikit-learn")
+_SYNC_SECONDS = 5.0
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Turn a failure to write into a clear message."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"cannot write to {folder}: {error.strerror or error}. Finished tasks are safe; "
+            "once this is fixed, run the same command again"
+        ) from error
+
+
+def write_whole(path: Path, content: str) -> None:
+    """Replace a file in one step, so that it is never seen half written."""
+    draft = path.with_name(f".{path.name}.draft")
+    with writing(path.parent):
+        try:
+            draft.write_text(content, encoding="utf-8", newline="")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise UserError(f"{folder} holds no run: it has no {MANIFEST}")
+    try:
+        manifest = json.loads(path.read_bytes())
+        stored, _ = int(manifest["format"]), manifest["plan"]
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{path} is not the manifest of a red-bench run") from None
+    if stored > FORMAT:
+        raise UserError(f"{path} has format {stored}, which needs a newer red-bench")
+    return manifest
+
+
+def read_records(folder: Path) -> tuple[dict[str, Outcome], int]:
+    """The latest outcome for each key, and the file's length without a torn last line."""
+    path, records, length = folder / RECORDS, {}, 0
+    if path.exists():
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if not line.endswith(b"\n"):
+                    break
+                try:
+                    record = json.loads(line)
+                    records[record["key"]] = record["outcome"]
+                except (ValueError, KeyError, TypeError):
+                    message = f"{path}, line {number} is damaged; delete it to redo that one task"
+                    raise UserError(message) from None
+                length += len(line)
+    return records, length
+
+
+class Writer:
+    """Appends records. Get one from `open_run`."""
+
+    def __init__(self, folder: Path, descriptor: int):
+        self._folder, self._descriptor, self._synced = folder, descriptor, time.monotonic()
+
+    def append(self, key: str, labels: dict[str, Any], outcome: Outcome) -> None:
+        line = json.dumps({"key": key, **labels, "outcome": outcome}).encode() + b"\n"
+        with writing(self._folder):
+            while line:
+                line = line[os.write(self._descriptor, line) :]
+            if time.monotonic() - self._synced > _SYNC_SECONDS:
+                os.fsync(self._descriptor)
+                self._synced = time.monotonic()
+
+
+@contextmanager
+def open_run(folder: Path, plan: Plan) -> Iterator[tuple[dict[str, Outcome], Writer]]:
+    """Lock the folder and record the plan in it. Gives the stored outcomes and a writer."""
+    lock = FileLock(folder / ".lock", blocking=False)
+    with writing(folder):
+        (folder / "logs").mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            message = f"another run is writing to {folder}; wait for it, or choose another --out"
+            raise UserError(message) from None
+    try:
+        if (folder / MANIFEST).exists():
+            read_manifest(folder)  # never overwrite another program's file, or a newer format
+        records, length = read_records(folder)
+        manifest = {
+            "format": FORMAT,
+            "versions": {"red-bench": __version__, "python": platform.python_version()}
+            | {library: version(library) for library in _LIBRARIES},
+            "platform": f"{platform.system()} {platform.machine()}",
+            "plan": plan.model_dump(mode="json", by_alias=True),
+        }
+        write_whole(folder / MANIFEST, json.dumps(manifest, indent=1) + "\n")
+        with writing(folder):
+            file = (folder / RECORDS).open("ab", buffering=0)
+            file.truncate(length)
+        with file:
+            yield records, Writer(folder, file.fileno())
+    finally:
+        lock.release()

@@ -1,0 +1,15 @@
+import click
+
+
+@click.command("list")
+@click.argument(
+    "kind", required=False, type=click.Choice(["systems", "methods", "datasets", "configs"])
+)
+def listing(kind: str | None) -> None:
+    """Show systems, methods, data sets and configs.
+
+    Says what is missing and how to get it. `list datasets` names every set.
+    """
+    from red_bench.report.inventory import inventory
+
+    click.echo("\n\n".join(table.terminal() for table in inventory(kind)))

@@ -1,0 +1,76 @@
+"""Benchmark data sets by name, and those that a config defines."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from red_bench.data.catalogue import catalogue, paper_sets
+from red_bench.data.dataset import Rows, Source, TableSource
+from red_bench.data.formula import Formula
+from red_bench.data.holdout import dso_set_aside
+from red_bench.data.real import REAL_SETS
+from red_bench.errors import UserError, unknown
+from red_bench.expr import text
+
+CATALOGUES = ("feynman", "dso", "laws")
+PMLB_PREFIX = "pmlb:"
+
+#: Names that stand for several data sets, with a description.
+GROUPS: dict[str, tuple[str, Callable[[], Iterable[str]]]] = {
+    "feynman-53": ("the RED paper's Feynman sets, with up to three variables", paper_sets),
+    "feynman-66": (
+        "the other Feynman sets",
+        lambda: [name for name, f in catalogue("feynman").items() if len(f.names) > 3],
+    ),
+    "feynman": ("all Feynman sets", lambda: catalogue("feynman")),
+    "dso": ("the RED paper's second benchmark", lambda: catalogue("dso")),
+    "dso-set-aside": ("the DSO sets that no search here was tuned on", dso_set_aside),
+    "laws": ("textbook laws from other fields", lambda: catalogue("laws")),
+    "real": ("measured data, downloaded on first use", lambda: REAL_SETS),
+}
+
+
+@dataclass(frozen=True)
+class FormulaSource(Source):
+    formula: Formula
+
+    def load(self, rows: int, rng: np.random.Generator) -> Rows:
+        return Rows(self.formula.sample(rows, rng), self.formula.names, self.formula)
+
+    def identity(self) -> object:
+        return [text(self.formula.expr), self.formula.names, self.formula.low, self.formula.high]
+
+
+@dataclass(frozen=True)
+class FileSource(TableSource):
+    """A user's table, perhaps with the formula that it is known to follow."""
+
+    path: Path
+    target: str | None = None
+    formula: str | None = None
+
+    @cached_property
+    def rows(self) -> Rows:
+        from red_bench.data.tables import read_table
+
+        data = read_table(self.path).dataset(self.target)
+        rows = Rows(data.problem, data.names, notes=tuple(data.notes))
+        return rows.with_truth(self.formula, data.lines) if self.formula else rows
+
+
+@cache
+def named(name: str) -> Source:
+    if name.startswith(PMLB_PREFIX):
+        from red_bench.data.pmlb import PMLBSource
+
+        return PMLBSource(name.removeprefix(PMLB_PREFIX))
+    if name in REAL_SETS:
+        return REAL_SETS[name]
+    for file in CATALOGUES:
+        if name in catalogue(file):
+            return FormulaSource(catalogue(file)[name])
+    known = [*GROUPS, *REAL_SETS, *(name for file in CATALOGUES for name in catalogue(file))]
+    raise UserError(unknown("data set", name, known))

@@ -1,0 +1,71 @@
+"""From a source to the training, validation and test rows of one task."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from red_bench.data.dataset import Source
+from red_bench.data.formula import Formula
+from red_bench.errors import UserError
+from red_bench.problem import Problem
+from red_bench.seeds import rng_for
+
+FORMULA_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The config fields that decide the rows; `docs/configs.md` explains each."""
+
+    protocol: Literal["split", "folds"] = "split"
+    rows: int | None = None
+    split: tuple[float, float, float] = (0.6, 0.2, 0.2)
+    noise: float = 0.0
+    noise_kind: Literal["relative", "target"] = "relative"
+
+    def sizes(self, rows: int) -> tuple[int, int, int]:
+        """How many of so many rows go to training, validation and test."""
+        validation, test = (max(1, round(rows * share)) for share in self.split[1:])
+        if rows - validation - test < 2:
+            raise UserError(f"{rows} rows are too few to split into training, validation and test")
+        return rows - validation - test, validation, test
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Problem
+    validation: Problem
+    test: Problem
+    names: tuple[str, ...]
+    truth: Formula | None
+
+
+def split(source: Source, name: str, sampling: Sampling, seed: int, fold: int = 0) -> Split:
+    """The same rows for the same data set, seed and fold, whatever else runs."""
+    rng = rng_for(seed, name, "rows")
+    rows = source.load(sampling.rows or FORMULA_ROWS, rng)
+    if sampling.protocol == "folds":
+        assert rows.fold is not None
+        order = np.argsort(rows.fold == fold, kind="stable")  # the methods depend on file order
+        seen = int((rows.fold != fold).sum())
+        train = round(seen * sampling.split[0] / sum(sampling.split[:2]))
+    else:
+        order = rng.permutation(len(rows.problem))[: sampling.rows]
+        train, validation, _ = sampling.sizes(len(order))
+        seen = train + validation
+    problem = _with_noise(rows.problem.take(order), seen, sampling, rng_for(seed, name, "noise"))
+    parts = (problem.take(part) for part in np.s_[:train, train:seen, seen:])
+    return Split(next(parts), next(parts), next(parts), rows.names, rows.truth)
+
+
+def _with_noise(clean: Problem, seen: int, sampling: Sampling, rng: np.random.Generator) -> Problem:
+    level = sampling.noise
+    if not level:
+        return clean
+    if sampling.noise_kind == "relative":
+        X, y = (a * (1 + rng.uniform(-level, level, a.shape)) for a in (clean.X, clean.y))
+        return Problem(X, y)
+    y = clean.y.copy()
+    y[:seen] += rng.normal(0, level * np.sqrt(np.mean(y[:seen] ** 2)), seen)
+    return Problem(clean.X, y)

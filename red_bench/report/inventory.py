@@ -1,0 +1,60 @@
+"""What is there to run: the tables of `red-bench list`."""
+
+import inspect
+from collections.abc import Iterator
+
+from red_bench.bench.config_file import ConfigFile, bundled_configs
+from red_bench.data.catalogue import catalogue
+from red_bench.data.real import REAL_SETS
+from red_bench.data.sources import CATALOGUES, GROUPS
+from red_bench.expr import text
+from red_bench.methods import METHODS
+from red_bench.paths import BUNDLED
+from red_bench.registry import Registry
+from red_bench.report.table import Cell, Table
+from red_bench.systems import SYSTEMS
+
+
+def _components(registry: Registry) -> Table:
+    rows: list[list[Cell]] = []
+    for name in registry.names():
+        try:
+            cls = registry.find(name)
+            missing, about = cls().missing(), inspect.cleandoc(cls.__doc__).partition("\n")[0]
+        except Exception as error:  # someone's broken plug-in must not hide the rest
+            missing, about = f"{type(error).__name__}: {error}", ""
+        rows.append([name, "missing" if missing else "ready", missing or about])
+    return Table("", f"{registry.kind.title()}s", ["Name", "State", "About"], rows)
+
+
+def _datasets() -> Table:
+    rows: list[list[Cell]] = [
+        [name, file, text(formula.expr, formula.names)]
+        for file in CATALOGUES
+        for name, formula in catalogue(file).items()
+    ]
+    rows += [[name, "real", None] for name in REAL_SETS]
+    return Table("", "Data sets", ["Name", "Group", "Formula"], rows)
+
+
+def inventory(kind: str | None) -> Iterator[Table]:
+    if kind in (None, "systems"):
+        yield _components(SYSTEMS)
+    if kind in (None, "methods"):
+        yield _components(METHODS)
+    if kind == "datasets":
+        yield _datasets()
+    if kind in (None, "datasets"):
+        yield Table(
+            "",
+            "Groups of data sets",
+            ["Name", "Sets", "About"],
+            [[name, len(list(sets())), about] for name, (about, sets) in GROUPS.items()],
+            "`red-bench list datasets` names each set. pmlb:NAME is any set of PMLB.",
+        )
+    if kind in (None, "configs"):
+        rows: list[list[Cell]] = [
+            [path.relative_to(BUNDLED).as_posix(), ConfigFile(path).config().description]
+            for path in bundled_configs()
+        ]
+        yield Table("", "Configs", ["File", "About"], rows)

@@ -1,0 +1,101 @@
+"""Tables for any run: every system and method over all data sets, and what went wrong."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from red_bench.bench.cases import Case
+from red_bench.bench.outcome import FAILED
+from red_bench.report import measures as m
+from red_bench.report.table import Cell, Table
+
+
+def lines(cases: Sequence[Case]) -> Iterator[tuple[str, str, list[Case]]]:
+    """Each system and method, with the cases on which it has a result."""
+    for system, own in m.by_system(cases).items():
+        for method in m.methods_of(own):
+            yield system, method, m.settled(own, method)
+
+
+def _loosely(case: Case, method: str) -> bool:
+    name = method if m.status(case, method) == "ok" else "classic"
+    return bool(name in case.outcomes and case.outcomes[name].get("srbench"))
+
+
+def _summary(cases: list[Case], method: str) -> list[Cell]:
+    picks = [m.own_pick(case, method) for case in cases]
+    judged = any(case.dataset.formula for case in cases)
+    return [
+        len(cases),
+        sum(m.status(case, method) in FAILED for case in cases),
+        m.recovered(picks) if judged else None,
+        sum(_loosely(case, method) for case in cases) if judged else None,
+        sum(m.error(pick, "test_nmse") < 0.001 for pick in picks),
+        m.median_of(picks, "test_nmse"),
+        m.median_of(picks, "operators"),
+        m.quantile(m.total_seconds(case, method) for case in cases),
+    ]
+
+
+def overview(cases: Sequence[Case], sweep: str | None) -> Table:
+    rows: list[list[Cell]] = [
+        [*([value] if sweep else []), system, method, *_summary(done, method)]
+        for value, arm in m.grouped(cases, lambda case: case.arm.value).items()
+        for system, method, done in lines(arm)
+        if done
+    ]
+    measures = [
+        "Runs",
+        "Failed",
+        "Recovered",
+        "SRBench",
+        "R²>0.999",
+        "NMSE",
+        "Operators",
+        "Seconds",
+    ]
+    return Table(
+        "overview",
+        "All data sets, each method's own pick",
+        [*([sweep] if sweep else []), "System", "Method", *measures],
+        rows,
+        "A run is one data set, seed and fold. Recovered is the true formula; SRBench also allows "
+        "a constant factor or term. NMSE (on test rows), operators and seconds (Classic's "
+        "included) are medians. A skipped or failed method stands on Classic's equation.",
+        topic="Overview",
+    )
+
+
+def problems(cases: Sequence[Case]) -> Iterator[Table]:
+    """The rows that failed, could not run or have not run yet, if there are any."""
+    counts: Counter[tuple[str, str, str]] = Counter()
+    methods: dict[tuple[str, str, str], dict[str, None]] = {}
+    for case in cases:
+        for method in case.system.methods:
+            if (status := m.status(case, method)) not in ("ok", "skipped"):
+                cause = case.outcomes[method]["cause"] if status != "pending" else "not run yet"
+                counts[key := (case.system.name, status, " ".join(cause.split())[:200])] += 1
+                methods.setdefault(key, {})[method] = None
+    rows: list[list[Cell]] = []
+    for (system, status, cause), count in counts.most_common():
+        names = methods[system, status, cause]
+        which = ", ".join(names) if len(names) < 4 else f"{len(names)} methods"
+        rows.append([system, which, status, count, cause])
+    if rows:
+        columns = ["System", "Methods", "Status", "Rows", "Cause"]
+        note = (
+            "Tracebacks are in the run's logs/ folder." if any(r[2] in FAILED for r in rows) else ""
+        )
+        yield Table(
+            "problems", "Failed, unavailable and unfinished", columns, rows, note, topic="Overview"
+        )
+
+
+def versions(cases: Sequence[Case]) -> Table:
+    rows: list[list[Cell]] = []
+    for name, (case, *_) in m.by_system(cases).items():
+        settings = ", ".join(f"{key}={value}" for key, value in case.system.recipe.settings.items())
+        swept = case.arm.value is not None and settings
+        shown = f"{settings} (first of the sweep)" if swept else settings or "defaults"
+        rows.append([name, case.system.version or "unavailable", shown])
+    columns = ["System", "Engine or weights", "Settings"]
+    return Table("systems", "What stood behind each name", columns, rows, topic="Overview")

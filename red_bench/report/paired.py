@@ -1,0 +1,63 @@
+"""Does a method beat Classic? Paired over data sets, which are the independent units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from red_bench.bench.cases import Case
+from red_bench.problem import Array
+from red_bench.report import measures as m
+from red_bench.report.paper import unsolved
+from red_bench.report.table import Cell, Table
+
+_RESAMPLES = 10_000
+_NMSE_RANGE = (1e-10, 1e3)  # an exact fit or a pole must not outweigh all other sets
+
+
+def log_ratios(cases: Sequence[Case], method: str, other: str) -> Array:
+    """For each data set, the mean over seeds of ln(method's test NMSE / the other's)."""
+    means = []
+    both = m.settled(m.settled(cases, method), other)
+    for runs in m.grouped(both, lambda case: case.dataset.name).values():
+        errors = [
+            [m.error(m.own_pick(c, name), "test_nmse") for c in runs] for name in (method, other)
+        ]
+        ours, theirs = np.log(np.clip(errors, *_NMSE_RANGE))
+        means.append(np.mean(ours - theirs))
+    return np.round([mean for mean in means if not np.isnan(mean)], 9)
+
+
+def holm(p_values: Sequence[float]) -> Array:
+    """Holm's correction for making several tests."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(stepped, 1)[np.argsort(order)]
+
+
+def paired(system: str, cases: Sequence[Case]) -> Table:
+    from scipy.stats import wilcoxon
+
+    methods = [method for method in m.methods_of(cases) if method != "classic"]
+    pairs = [(method, "classic") for method in methods]
+    pairs += [("red", method) for method in methods if "red" in methods and method != "red"]
+    rows: list[list[Cell]] = []
+    p_values = []
+    for method, other in pairs:
+        ratios = log_ratios(unsolved(cases), method, other)
+        if len(ratios) < 2:
+            continue
+        means = np.random.default_rng(0).choice(ratios, (_RESAMPLES, len(ratios))).mean(axis=1)
+        estimates = np.exp([ratios.mean(), *np.quantile(means, [0.025, 0.975])]).tolist()
+        counts = [len(ratios), int((ratios < 0).sum()), int((ratios > 0).sum())]
+        rows.append([method, other, *counts, *estimates])
+        p_values.append(wilcoxon(ratios[ratios != 0]).pvalue if ratios.any() else 1.0)
+    return Table(
+        f"paired-{system}",
+        f"Paired comparisons, {system}: own picks on the unsolved sets",
+        ["Method", "Against", "Sets", "Better", "Worse", "NMSE ratio", "95% from", "to", "p"],
+        [[*row, float(p)] for row, p in zip(rows, holm(p_values), strict=True)],
+        "The ratio is a geometric mean over data sets of test NMSE, clipped to 1e-10..1000; below "
+        "1 favours the method. The interval is a bootstrap over data sets; p is Wilcoxon's "
+        "signed-rank test with Holm's correction over this table.",
+        topic=system,
+    )

@@ -1,0 +1,176 @@
+"""The report's plots. Each function yields its plot only if the run has something to show in it."""
+
+import io
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from red_bench.bench.cases import Case
+from red_bench.pages.figures import PALETTE, figure, label, svg
+from red_bench.problem import Array
+from red_bench.report import it
+from red_bench.report import measures as m
+from red_bench.report.overview import lines
+
+_MARKERS = "osD^vP*X"
+_FLOOR = 1e-10  # errors below this are all exact, and would stretch a log axis for nothing
+
+
+@dataclass(frozen=True)
+class Plot:
+    slug: str
+    caption: str
+    topic: str
+    inline: Markup
+    png: bytes
+
+
+def _plot(drawn: Any, slug: str, caption: str, topic: str, legend_from: Any) -> Plot:
+    drawn.legend(*legend_from.get_legend_handles_labels(), loc="outside right upper")
+    png = io.BytesIO()
+    drawn.savefig(png, format="png", dpi=130, metadata={"Software": None})
+    return Plot(slug, caption, topic, svg(drawn, caption), png.getvalue())
+
+
+def _style(index: int, name: str) -> dict[str, Any]:
+    """A colour and a marker each, so that neither alone has to tell series apart."""
+    turn, step = divmod(index, len(PALETTE))
+    marker = _MARKERS[(step + turn) % len(_MARKERS)]
+    return {"color": PALETTE[step], "marker": marker, "markersize": 5, "label": label(name)}
+
+
+def _name(system: str, method: str) -> str:
+    return system if method == "classic" else f"{system} + {method}"
+
+
+def recovery_against_time(cases: Sequence[Case]) -> Iterator[Plot]:
+    series = [line for line in lines([case for case in cases if case.dataset.formula]) if line[2]]
+    if len(series) > len(PALETTE):
+        series = [line for line in series if line[1] in ("classic", "red", "red-plus")]
+    if not series:
+        return
+    times = [max(m.total_seconds(c, method), 1e-3) for _, method, done in series for c in done]
+    grid = np.geomspace(min(times) / 1.2, max(times) * 1.2, 200)
+    with figure(9, 3.8) as drawn:
+        axes = drawn.subplots()
+        for i, (system, method, done) in enumerate(series):
+            hits = [
+                m.total_seconds(c, method) for c in done if m.recovered([m.own_pick(c, method)])
+            ]
+            share = np.searchsorted(sorted(hits), grid, side="right") / len(done)
+            style = _style(i, _name(system, method))
+            axes.plot(grid, 100 * share, drawstyle="steps-post", markevery=(3 * i, 30), **style)
+        axes.set(xscale="log", xlabel="seconds to the answer", ylabel="% recovered", ylim=(0, 102))
+        caption = "The share of runs that ended with the true formula within the given time."
+        yield _plot(drawn, "recovery-time", caption, "Overview", axes)
+
+
+def _after_each_query(case: Case, method: str, queries: int) -> Array:
+    """Training error, test error and operators of the last equation kept by each query count."""
+    start = case.outcomes["classic"]["answer"]
+    curve = np.empty((queries + 1, 3))
+    for score in [start, *(s for s in case.outcomes[method]["candidates"] if s["kept"])]:
+        errors = [m.error(score, "train_mse"), m.error(score, "test_mse")]
+        curve[0 if score is start else max(1, score["queries"]) :] = [
+            *errors,
+            score["operators"] or 0,
+        ]
+    largest = np.where(np.isfinite(curve[:, :2]), curve[:, :2], 0).max(axis=0)
+    curve[:, :2] = np.minimum(curve[:, :2] / np.maximum(largest, 1e-300), 1)
+    return curve
+
+
+def progress(cases: Sequence[Case]) -> Iterator[Plot]:
+    for system, own in m.by_system(cases).items():
+        iterative = [x.name for x in own[0].arm.methods if x.family in ("red", "red-plus")]
+        runs = {
+            method: done
+            for method in iterative
+            if (done := [c for c in own if m.status(c, method) == "ok" and not c.solved])
+        }
+        if not runs:
+            continue
+        queries = max(1, *(c.outcomes[method]["queries"] for method in runs for c in runs[method]))
+        with figure(9, 2.8) as drawn:
+            panels = drawn.subplots(1, 3)
+            for i, (method, done) in enumerate(runs.items()):
+                mean = np.mean([_after_each_query(case, method, queries) for case in done], axis=0)
+                for axes, values in zip(panels, mean.T, strict=True):
+                    axes.plot(values, markevery=max(1, queries // 10), **_style(i, method))
+            for axes, title in zip(
+                panels, ("training error", "test error", "operators"), strict=True
+            ):
+                axes.set(xlabel="queries", title=title, ylim=(0, None))
+            caption = (
+                f"{system}: the latest equation kept after each query, as a mean over the unsolved "
+                "sets. Each set's errors are scaled so that the largest is 1."
+            )
+            yield _plot(drawn, f"progress-{system}", caption, system, panels[0])
+
+
+def sweep(cases: Sequence[Case], name: str) -> Iterator[Plot]:
+    def median(key: str, floor: float = _FLOOR) -> Callable[[list[Any]], float]:
+        return lambda picks: max(m.median_of(picks, key) or 0, floor)
+
+    measures = {
+        "median training MSE": median("train_mse"),
+        "median test MSE": median("test_mse"),
+        "median operators": median("operators", 0),
+        "% recovered": lambda picks: 100 * m.recovered(picks) / len(picks),
+    }
+    series = [line for line in lines(cases) if line[2]]
+    values = list(m.grouped(cases, lambda case: case.arm.value))
+    if not series:
+        return
+    with figure(9, 5.4) as drawn:
+        panels = drawn.subplots(2, 2, sharex=True)
+        for axes, (title, measure) in zip(panels.flat, measures.items(), strict=True):
+            for i, (system, method, done) in enumerate(series):
+                arms = m.grouped(done, lambda case: case.arm.value)
+                heights = [measure([m.own_pick(c, method) for c in arm]) for arm in arms.values()]
+                axes.plot(
+                    [values.index(v) for v in arms], heights, **_style(i, _name(system, method))
+                )
+            axes.set(title=title, **{"yscale": "log"} if "MSE" in title else {"ylim": (0, None)})
+            axes.set_xticks(range(len(values)), [label(str(value)) for value in values])
+        for axes in panels[1]:
+            axes.set_xlabel(label(name))
+        caption = f"Each method's own pick over all data sets, by {name}. MSE is cut off at 1e-10."
+        yield _plot(drawn, "sweep", caption, "Overview", panels[0, 0])
+
+
+def error_against_size(cases: Sequence[Case]) -> Iterator[Plot]:
+    ours, theirs = it.medians(cases), it.published()
+    datasets = list(dict.fromkeys(name for sets in ours.values() for name in sets))
+    if not datasets:
+        return
+    columns = min(3, len(datasets))
+    rows = math.ceil(len(datasets) / columns)
+    with figure(10, 0.6 + 2 * rows) as drawn:
+        panels = drawn.subplots(rows, columns, squeeze=False).flatten()
+        for axes, dataset in zip(panels, datasets, strict=False):
+            for i, system in enumerate(ours):
+                style = _style(i, system) | {"linestyle": "none", "markersize": 6}
+                if dataset in ours[system]:
+                    axes.plot(*ours[system][dataset][::-1], **style)
+                if dataset in theirs.get(system, {}):
+                    hollow = style | {"markerfacecolor": "none", "label": None}
+                    axes.plot(*theirs[system][dataset][::-1], **hollow)
+            axes.set(title=label(dataset), xscale="log")
+            low, high = axes.get_ylim()
+            axes.set_ylim(
+                max(low, 0),
+                min(high, 4 * max(rmse[dataset][0] for rmse in ours.values() if dataset in rmse)),
+            )
+        for axes in panels[len(datasets) :]:
+            axes.remove()
+        drawn.supxlabel("median size")
+        drawn.supylabel("median test RMSE")
+        caption = (
+            "Error against size. Filled marks are ours; hollow ones are the published results."
+        )
+        yield _plot(drawn, "error-size", caption, it.TOPIC, panels[0])

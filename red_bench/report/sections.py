@@ -1,0 +1,106 @@
+"""Which tables a report holds. Runs of one protocol share a section."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from red_bench.bench.cases import Case
+from red_bench.bench.plan import Plan
+from red_bench.bench.results import Results
+from red_bench.data.split import FORMULA_ROWS
+from red_bench.report import it, overview, paired, paper
+from red_bench.report.table import Table
+
+
+@dataclass
+class Section:
+    plan: Plan
+    names: list[str] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+
+    def add(self, name: str, cases: list[Case]) -> None:
+        """Take in a run. A system that clashes with one already here gets the run's name."""
+
+        def place(case: Case) -> tuple[object, ...]:
+            return tuple(case.labels().values())
+
+        taken = {place(case) for case in self.cases}
+        stamps = {(case.system.name, case.arm.value): case.system.stamp for case in self.cases}
+        clashing = {
+            case.system.name
+            for case in cases
+            if place(case) in taken
+            or stamps.get((case.system.name, case.arm.value), case.system.stamp)
+            != case.system.stamp
+        }
+        for case in cases:
+            if case.system.name in clashing:
+                case.system = case.system.model_copy(
+                    update={"name": f"{case.system.name} ({name})"}
+                )
+        self.names.append(name)
+        self.cases += cases
+
+    @property
+    def on_folds(self) -> bool:
+        return self.plan.arms[0].sampling.protocol == "folds"
+
+    @property
+    def title(self) -> str:
+        return " + ".join(self.names)
+
+    def summary(self) -> str:
+        sampling, sweep = self.plan.arms[0].sampling, self.plan.sweep
+        sets, seeds = ({case.labels()[key] for case in self.cases} for key in ("dataset", "seed"))
+        facts = [f"{len(sets)} data set(s)", f"{len(seeds)} seed(s)"]
+        if sweep:
+            facts.append(f"{sweep} at {', '.join(str(arm.value) for arm in self.plan.arms)}")
+        elif self.on_folds:
+            facts.append("published folds")
+        elif sampling.rows or all(case.dataset.formula for case in self.cases):
+            facts.append(f"up to {sampling.rows or FORMULA_ROWS} rows")
+        if sampling.noise and all(arm.sampling.noise == sampling.noise for arm in self.plan.arms):
+            facts.append(f"{sampling.noise_kind} noise {sampling.noise:g}")
+        return ", ".join(facts)
+
+    def heading(self) -> str:
+        return f"{self.title}: {self.summary()}"
+
+    def _tables(self) -> Iterator[Table]:
+        yield overview.overview(self.cases, self.plan.sweep)
+        yield from overview.problems(self.cases)
+        yield overview.versions(self.cases)
+        if self.plan.sweep:
+            return
+        if self.on_folds:
+            yield from it.tables(self.cases)
+        for system, own in paper.compared(self.cases):
+            for make in (paper.table2, paper.win_loss):
+                yield make(system, own, as_paper=False)
+                yield make(system, own, as_paper=True)
+            if (table := paired.paired(system, own)).rows:
+                yield table
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        return list(self._tables())
+
+
+def load_sections(folders: Sequence[Path]) -> list[Section]:
+    def protocol(plan: Plan) -> object:
+        return plan.sweep, [(a.value, a.sampling, a.threshold, a.budget) for a in plan.arms]
+
+    sections: list[Section] = []
+    for folder in dict.fromkeys(folders):
+        results = Results.load(folder)
+        same = [section for section in sections if protocol(section.plan) == protocol(results.plan)]
+        if not same:
+            sections.append(Section(results.plan))
+        (same or sections)[-1].add(folder.resolve().name, results.cases)
+    return sections
+
+
+def closing_tables(results: Results) -> list[Table]:
+    """What a run prints when it ends."""
+    return [overview.overview(results.cases, results.plan.sweep), *overview.problems(results.cases)]

@@ -1,0 +1,99 @@
+"""Operon (Burlacu et al. 2020), through pyoperon."""
+
+import math
+from importlib import metadata
+from typing import Annotated, Any
+
+import numpy as np
+from annotated_types import Ge
+
+from red_bench.component import missing_extra
+from red_bench.expr import Const, Expr, ParseError, Var, mse, parse, substitute
+from red_bench.problem import Array, Problem
+from red_bench.systems.base import System
+
+_PRECISION = 1e-12  # the NMSE below which 32-bit arithmetic cannot tell equations apart
+
+
+def _scale(values: Array) -> float:
+    """1 for values of ordinary size, else a power of two that brings them there without error."""
+    size = float(np.abs(values).max())
+    return 1.0 if size == 0 or 0.01 <= size <= 100 else 2.0 ** round(math.log2(size))
+
+
+class Operon(System):
+    """Operon: NSGA-II on error and length, with constants tuned by Levenberg-Marquardt."""
+
+    hyper = ({"population": 500, "max_length": 20}, {"population": 2000, "max_length": 50})
+
+    evaluations: Annotated[int, Ge(1)] = 500_000
+    #: Search for this long instead. The result then depends on the machine.
+    seconds: Annotated[int, Ge(1)] | None = None
+    population: Annotated[int, Ge(10)] = 1000
+    max_length: Annotated[int, Ge(3)] = 30
+    symbols: str = "add,sub,mul,div,exp,log,sin,cos,sqrt,square,constant,variable"
+    #: Any other arguments of `SymbolicRegressor`.
+    options: dict[str, Any] | None = None
+
+    def missing(self) -> str | None:
+        return missing_extra("pyoperon", "operon")
+
+    def version(self) -> str:
+        return f"pyoperon {metadata.version('pyoperon')}"
+
+    def warm_up(self) -> None:
+        import pyoperon.sklearn  # noqa: F401
+
+        from red_bench.expr.constants import warm_up
+
+        warm_up()
+
+    def front(self, problem: Problem, seed: int) -> list[Expr]:
+        """Operon's best equations of each length, in the data's own units."""
+        from pyoperon.sklearn import SymbolicRegressor
+
+        # Operon works in 32 bits, so it gets data of ordinary size.
+        scales, y_scale = [_scale(column) for column in problem.X.T], _scale(problem.y)
+        arguments = {
+            "allowed_symbols": self.symbols,
+            "objectives": ["r2", "length"],
+            "optimizer_iterations": 10,
+            "population_size": self.population,
+            "max_length": self.max_length,
+            "generations": 10**9,
+            "max_evaluations": 10**12 if self.seconds else self.evaluations,
+            "max_time": self.seconds,
+        }
+        model = SymbolicRegressor(**arguments | (self.options or {}), random_state=seed)
+        model.fit(problem.X / scales, problem.y / y_scale)
+        columns = [Var(i) if scale == 1 else Var(i) / scale for i, scale in enumerate(scales)]
+        names = [f"X{i + 1}" for i in range(len(scales))]
+        front = []
+        for member in model.pareto_front_:
+            try:
+                expr = substitute(parse(model.get_model_string(member["tree"], 45), names), columns)
+            except ParseError:  # a constant that overflowed
+                continue
+            front.append(expr if y_scale == 1 else y_scale * expr)
+        return front
+
+    def alternatives(self, problem: Problem, seed: int) -> list[Expr]:
+        """The front, best first by the Bayesian information criterion.
+
+        Operon's own pick assumes noise of size 1, and so prefers poor fits to small targets.
+        """
+        from red_bench.expr.constants import fit_constants
+
+        mean, n = Const(float(problem.y.mean())), len(problem)
+        if not (variance := problem.variance()):
+            return [mean]
+
+        def criterion(expr: Expr) -> float:
+            nmse = max(mse(expr, problem) / variance, _PRECISION)
+            return n * math.log(nmse) + expr.size * math.log(n)
+
+        polished = [fit_constants(e, problem, evaluations=20) for e in self.front(problem, seed)]
+        return sorted([mean, *polished], key=criterion)
+
+    def fit(self, problem: Problem, seed: int) -> Expr:
+        return self.alternatives(problem, seed)[0]
