@@ -1,11 +1,12 @@
 """gplearn's evolution, compiled."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from red_bench.compiled import kernel
-from red_bench.expr import OPERATORS, Call, Expr, nodes
+from red_bench.expr import OPERATORS, Const, Expr
 from red_bench.problem import Array, Problem
 from red_bench.systems.gp.breed import Population, Rules, append, grow, offspring
 from red_bench.systems.gp.genes import decode, encode, gene_of
@@ -15,6 +16,18 @@ from red_bench.systems.gp.settings import FUNCTIONS, GPSettings, weighted_rows
 from red_bench.systems.gp.twister import LANES, new_lanes, new_stream, restart, seed_lanes
 
 _ROWS_PER_CALL = 2**24  # programs times rows; between calls Python can act on Ctrl-C
+
+
+class Seeding(NamedTuple):
+    """A program to put in the first generation, in place of that many random ones."""
+
+    program: Expr
+    copies: int
+    #: Rows of the operator table that join the function set. The program's own must be in one.
+    operators: Collection[str]
+
+
+_UNSEEDED = Seeding(Const(0.0), 0, ())
 
 
 @kernel(_nrt=False, nogil=True)
@@ -54,11 +67,9 @@ def _populate(
     return len(seeds)
 
 
-def _rules(settings: GPSettings, columns: int, start: Expr | None) -> Rules:
+def _rules(settings: GPSettings, columns: int, operators: Collection[str]) -> Rules:
     names = [FUNCTIONS[name] for name in settings.function_set]
-    if start is not None:
-        used = {node.op for _, node in nodes(start) if isinstance(node, Call)}
-        names += [name for name in OPERATORS if name in used and name not in names]
+    names += [name for name in OPERATORS if name in operators and name not in names]
     (low, high), (least, most) = settings.const_range, settings.init_depth
     return Rules(
         np.array([gene_of(name) for name in names], dtype=np.int64),
@@ -77,16 +88,13 @@ def _empty(size: int, room: int) -> Population:
 
 
 def generations(
-    settings: GPSettings, problem: Problem, seed: int, start: Expr | None = None, copies: int = 0
+    settings: GPSettings, problem: Problem, seed: int, seeding: Seeding = _UNSEEDED
 ) -> Iterator[Population]:
-    """Each generation in turn.
-
-    With a `start`, that many `copies` of it stand in the first, and its operators join the others.
-    """
+    """Each generation in turn."""
     X, y, weights = weighted_rows(problem)
-    rules, size = _rules(settings, X.shape[1], start), settings.population_size
+    rules, size = _rules(settings, X.shape[1], seeding.operators), settings.population_size
     table, target = new_table(X), new_target(y, weights, settings.share(len(y)))
-    given = np.empty(0, dtype=np.int64) if start is None else encode(start)
+    given, copies = encode(seeding.program), seeding.copies
     spare = np.empty(2 ** (settings.init_depth[1] + 1), dtype=np.int64)
     master, parents = np.random.RandomState(seed), _empty(0, 0)
     for _ in range(settings.generations):
@@ -103,7 +111,7 @@ def generations(
                 rules, parents, children, some, done, given, copies, table, target, work
             )
         errors = children.errors
-        errors[np.isnan(errors)] = -np.inf if start is None else np.inf
+        errors[np.isnan(errors)] = -np.inf if settings.nan_wins else np.inf
         children.fitness[:size] = errors + settings.parsimony_coefficient * np.diff(children.starts)
         yield children
         if 0 <= errors.min() <= settings.stopping_criteria:
@@ -115,10 +123,8 @@ def member(population: Population, index: int) -> Expr:
     return decode(population.genes[population.starts[index] : population.starts[index + 1]])
 
 
-def evolve(
-    settings: GPSettings, problem: Problem, seed: int, start: Expr | None = None, copies: int = 0
-) -> Expr:
+def evolve(settings: GPSettings, problem: Problem, seed: int, seeding: Seeding = _UNSEEDED) -> Expr:
     """The program of the last generation with the lowest error, whatever its length."""
-    for population in generations(settings, problem, seed, start, copies):
+    for population in generations(settings, problem, seed, seeding):
         best = int(population.errors.argmin())
     return member(population, best)

@@ -57,6 +57,8 @@ class GPSettings(System):
     p_point_replace: Chance = 0.05
     #: The share of the rows that each program is scored on.
     max_samples: Annotated[Chance, Gt(0)] = 0.9
+    #: Ours. Left alone, the library lets a program whose error is NaN win every comparison.
+    nan_wins: bool = False
 
     def __post_init__(self) -> None:
         if self.thresholds()[-1] > 1:

@@ -26,6 +26,7 @@ class StockGPLearn(GPSettings):
 
     def regressor(self, problem: Problem, seed: int) -> Any:
         """The library's estimator, fitted."""
+        from gplearn.fitness import make_fitness
         from gplearn.functions import make_function
         from gplearn.genetic import SymbolicRegressor
 
@@ -36,12 +37,22 @@ class StockGPLearn(GPSettings):
                 "function_set": [power if name == "pow" else name for name in self.function_set],
                 "max_samples": self.share(len(y)),
             }
+            if not options.pop("nan_wins"):
+                options["metric"] = make_fitness(
+                    function=_error, greater_is_better=False, wrap=False
+                )
             regressor = SymbolicRegressor(**options, low_memory=True, random_state=seed)
             return regressor.fit(X, y, sample_weight=weights)
 
 
 def _power(base: Array, exponent: Array) -> Array:
     return OPERATORS["ppow"].function(base, exponent)
+
+
+def _error(y: Array, predicted: Array, weights: Array) -> float:
+    """The library's default metric, but infinite where that is NaN."""
+    error = np.average(np.abs(predicted - y), weights=weights)
+    return error if error < np.inf else np.inf
 
 
 def to_expr(program: Any) -> Expr:
