@@ -53,6 +53,20 @@ def test_a_copy_grows_apart():
     assert second.weights == pytest.approx(refit(columns[[0, 1, 3, 5]], y, 0, 0)[0])
 
 
+@pytest.mark.parametrize("ridge", [0.0, 0.1])
+@pytest.mark.parametrize("index", [0, 3, 6])
+def test_removing_a_column_equals_refitting(index, ridge):
+    columns, y = bank(2)
+    fit = LeastSquares(y, columns[:7], 20, ridge)
+    twin = fit.copy()
+    fit.remove(index)
+    fit.add(columns[7])
+    twin.add(columns[7])
+    weights, error = refit(np.delete(columns[:8], index, axis=0), y, 20, ridge)
+    assert [*fit.weights, fit.error] == pytest.approx([*weights, error])
+    assert twin.weights == pytest.approx(refit(columns[:8], y, 20, ridge)[0])
+
+
 def test_badly_conditioned_powers_keep_their_accuracy():
     x = np.linspace(1, 3, 60)
     fit = LeastSquares((x - 2) ** 6, [x**k for k in range(7)])

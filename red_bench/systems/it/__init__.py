@@ -1,0 +1,1 @@
+"""Interaction-Transformation expressions, and de França's two searches for them."""
