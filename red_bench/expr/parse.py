@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -55,9 +56,12 @@ class _Token(NamedTuple):
     start: int
 
 
-def _tokens(source: str) -> list[_Token]:
-    tokens = []
-    for match in _TOKEN.finditer(source):
+def _tokens(source: str, phrases: Sequence[str] = ()) -> list[_Token]:
+    tokens, pattern = [], _TOKEN
+    if phrases:
+        longest_first = "|".join(map(re.escape, sorted(phrases, key=len, reverse=True)))
+        pattern = re.compile(rf"\s*(?P<phrase>{longest_first})(?![A-Za-z0-9_])|{_TOKEN.pattern}")
+    for match in pattern.finditer(source):
         kind = match.lastgroup or "end"
         word, start = match[kind], match.start(kind)
         if kind == "raised":
@@ -65,6 +69,8 @@ def _tokens(source: str) -> list[_Token]:
                 _Token("symbol", "**", start),
                 _Token("number", word.translate(_LOWERED), start),
             ]
+        elif kind == "phrase":
+            tokens.append(_Token("quoted", word, start))
         elif kind == "quoted":
             tokens.append(_Token(kind, word.replace("``", "`"), start))
         else:
@@ -72,11 +78,26 @@ def _tokens(source: str) -> list[_Token]:
     return tokens
 
 
+def _with_products(tokens: list[_Token]) -> list[_Token]:
+    """The tokens with the * of `2x` put in; not that of `1/2x` or `e^2x`, which people dispute."""
+    result, before = tokens[:1], ""
+    for last, token in pairwise(tokens):
+        opens = token.kind in ("name", "quoted") or token[:2] == ("symbol", "(")
+        if last.kind == "number" and opens and before not in ("/", "**"):
+            result.append(_Token("symbol", "*", token.start))
+        if last[:2] not in (("symbol", "-"), ("symbol", "+")):
+            before = last.text
+        result.append(token)
+    return result
+
+
 class _Parser:
     """Precedence climbing, with Python's precedence and associativity."""
 
-    def __init__(self, source: str, leaf: Callable[[str], Expr | None], names: Sequence[str]):
-        self.tokens, self.at, self.nesting = _tokens(source), 0, 0
+    def __init__(
+        self, tokens: list[_Token], leaf: Callable[[str], Expr | None], names: Sequence[str]
+    ):
+        self.tokens, self.at, self.nesting = tokens, 0, 0
         self.leaf, self.names = leaf, names
 
     def fail(self, message: str, token: _Token) -> ParseError:
@@ -162,6 +183,15 @@ class _Parser:
         return _SHORTHANDS[name](args[0]) if name in _SHORTHANDS else Call(op, tuple(args))
 
 
+def operator_named(word: str) -> str:
+    """The operator table's name for a sign or function as it is typed, such as `^` or `ln`."""
+    known = {**_NAMED, **{op: op for op in SYMBOLS}, **_FUNCTIONS}
+    known = {spelling: op for spelling, op in known.items() if op in OPERATORS}
+    if op := known.get(_SPELLINGS.get(word, word.lower())):
+        return op
+    raise UserError(unknown("operator", word, known))
+
+
 def _too_deep() -> ParseError:
     return ParseError(f"the equation is nested more than {MAX_DEPTH} levels deep")
 
@@ -169,7 +199,7 @@ def _too_deep() -> ParseError:
 @cache
 def template(source: str) -> Expr:
     """A formula of the operator table as a tree, with children `a` and `b` as variables 0 and 1."""
-    return _Parser(source, lambda name: Var("ab".index(name)), ()).whole()
+    return _Parser(_tokens(source), lambda name: Var("ab".index(name)), ()).whole()
 
 
 def _matches(pattern: Expr, expr: Expr, holes: dict[int, Expr]) -> bool:
@@ -212,15 +242,27 @@ def _check_depth(expr: Expr) -> None:
     raise _too_deep()
 
 
+def _is_phrase(name: str, names: Sequence[str] | None) -> bool:
+    """Whether the name, typed bare, could mean nothing else; `a-b` beside `a` and `b` could."""
+    try:
+        parse(name, names)
+    except ParseError:
+        return any(char.isalpha() for char in name) and "`" not in name
+    return False
+
+
 def parse(
     source: str,
     names: Sequence[str] | None = None,
     other: Callable[[str], Expr | None] = lambda name: None,
+    *,
+    informal: bool = False,
 ) -> Expr:
     """Read an equation over the columns `names`, by default `x0`, `x1`...
 
     The syntax is Python's, with `^` as a power and backticks around any name. A column's name wins
-    over `pi` and `e`. `other` may give a meaning to the remaining names.
+    over `pi` and `e`. `other` may give a meaning to the remaining names. If `informal`, `2x` is
+    a product, and a name such as `Temp (°C)` needs no backticks.
     """
     if len(source) > MAX_LENGTH:
         raise ParseError(f"the equation is longer than {MAX_LENGTH:,} characters")
@@ -233,6 +275,8 @@ def parse(
             return columns[name]
         return Const(_CONSTANTS[name]) if name in _CONSTANTS else other(name)
 
-    expr = _Parser(source, leaf, names or ("x0", "x1")).whole()
+    phrases = [n for n in columns if informal and n in source and _is_phrase(n, names)]
+    tokens = _with_products(_tokens(source, phrases)) if informal else _tokens(source)
+    expr = _Parser(tokens, leaf, names or ("x0", "x1")).whole()
     _check_depth(expr)
     return _checked(expr)[0]

@@ -6,6 +6,16 @@
 
 from red_bench.data.tables.files import Format
 from red_bench.data.tables.layout import read_table
+from red_bench.data.tables.names import match_name, without_unit
 from red_bench.data.tables.table import Column, Dataset, Table, name_lines
 
-__all__ = ["Column", "Dataset", "Format", "Table", "name_lines", "read_table"]
+__all__ = [
+    "Column",
+    "Dataset",
+    "Format",
+    "Table",
+    "match_name",
+    "name_lines",
+    "read_table",
+    "without_unit",
+]

@@ -147,7 +147,7 @@ def _workbook(path: Path, data: bytes, name: str | None) -> Sheet:
             raise UserError(unknown("sheet", name, book.sheet_names))
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         for title in shown if name is None else [name]:
-            sheet = book.get_sheet_by_name(title)
+            sheet = book.get_sheet_by_name(title, load_merged_cells=False)
             top = islice(sheet.iter_rows(), (sheet.start or (0, 0))[0] + HEAD)
             if name or sum(any(is_number(str(cell)) for cell in row) for row in top) > (
                 len(shown) > 1
@@ -158,7 +158,8 @@ def _workbook(path: Path, data: bytes, name: str | None) -> Sheet:
     except (CalamineError, zipfile.BadZipFile) as error:
         raise UserError(f"{path} cannot be read as a workbook: {error}") from error
     rows: Iterator[tuple[int, Any]] = enumerate(sheet.iter_rows(preserve_errors=True), 1)
-    result = Sheet((line, [_cell(value) for value in row]) for line, row in rows)
+    margin = [""] * (sheet.start or (0, 0))[1]
+    result = Sheet((line, margin + [_cell(value) for value in row]) for line, row in rows)
     if name is None and len(shown) > 1:
         result.notes.append(f"Read the sheet {title!r}; choose another with --sheet.")
     return result

@@ -52,7 +52,7 @@ def read_table(path: str | Path, form: Format | None = None) -> Table:
     columns = []
     for at, (i, read) in enumerate(zip(kept, readings, strict=True)):
         name = names[at] if names else f"x{at}"
-        column = Column(name, cells[i], read.point, np.array(read.words, int), read.unit)
+        column = Column(name, i, cells[i], read.point, np.array(read.words, int), read.unit)
         column.unnamed = bool(header) and typed[i] in ("", "Unnamed: 0")
         _choose_mark(column, read, lines, form.decimal, shown, sheet.separator)
         columns.append(column)

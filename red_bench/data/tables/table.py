@@ -1,12 +1,12 @@
 """A table's columns, and the choice of a target, inputs and complete rows among them."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from red_bench.data.tables.names import match_name
 from red_bench.errors import UserError, unknown
 from red_bench.problem import Array, Problem
 
@@ -14,7 +14,6 @@ _DATE = re.compile(
     r"\d+[-/.]\d+[-/.]\d+|\d+:\d\d|\d+\.?[ -][^\W\d]{3,}\.?[ -]\d+|[^\W\d]{3,} \d+, \d{4}"
 )
 _DATE_NAME = re.compile(r"(.*[ _])?(date|datum|fecha)", re.IGNORECASE)
-_UNIT_SUFFIX = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|%)$|\s+(/|in) .*$|,\s.*$")
 _LISTED = 10
 
 
@@ -26,19 +25,11 @@ def name_lines(lines: Sequence[int] | Array) -> str:
     return f"line{'s' * (len(lines) > 1)} {', '.join(parts)}{more}"
 
 
-def loose(name: str) -> str:
-    """A name without the differences of letter case, width and spacing."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
-
-
-def without_unit(name: str) -> str:
-    """`Temp` for `Temp (°C)`."""
-    return _UNIT_SUFFIX.sub("", unicodedata.normalize("NFKC", name))
-
-
 @dataclass(eq=False)
 class Column:
     name: str
+    #: Its place in the file, from 0.
+    position: int
     #: The cells as typed,
     cells: Array
     #: and as numbers, with NaN for a cell that holds no finite number.
@@ -93,6 +84,8 @@ class Dataset:
     target: str
     #: Sentences on all that was skipped, dropped, ignored or assumed.
     notes: tuple[str, ...] = ()
+    #: Each row's line in the file.
+    lines: Array = field(default_factory=lambda: np.empty(0, int))
 
 
 @dataclass(eq=False)
@@ -120,15 +113,10 @@ class Table:
         return replace(self, columns=columns, lines=self.lines[keep])
 
     def find(self, name: str) -> Column:
-        """The column of that name; else the only one that has it in another case or with a unit."""
-        name = name.strip()
-        for same in (str, loose, without_unit, lambda text: loose(without_unit(text))):
-            # A unit may be left out, but `T (K)` must not pass for `T (°C)`.
-            wanted = same(name) if same in (str, loose) or without_unit(name) == name else None
-            found = [column for column in self.columns if same(column.name) == wanted]
-            if len(found) == 1:
-                return found[0]
-        raise UserError(f"{self.source}: {unknown('column', name, self.names)}")
+        """The column that `name` means; see `match_name`."""
+        if (found := match_name(name, self.names)) is None:
+            raise UserError(f"{self.source}: {unknown('column', name, self.names)}")
+        return self.columns[self.names.index(found)]
 
     def dataset(
         self,
@@ -174,7 +162,8 @@ class Table:
         if not complete.any():
             raise UserError("no row has a number in every column; choose fewer with --columns")
         problem = Problem(X, y, weights).take(complete)
-        return Dataset(problem, tuple(column.name for column in chosen), goal.name, tuple(notes))
+        names = tuple(column.name for column in chosen)
+        return Dataset(problem, names, goal.name, tuple(notes), self.lines[complete])
 
     def matrix(self, columns: Sequence[Column]) -> Array:
         return np.column_stack([column.numbers(self.lines) for column in columns])

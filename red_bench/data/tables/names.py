@@ -1,0 +1,33 @@
+"""Which column a person means by a name."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_UNIT_SUFFIX = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|%)$|\s+(/|in) .*$|,\s.*$")
+
+
+def without_unit(name: str) -> str:
+    """`Temp` for `Temp (°C)`."""
+    return _UNIT_SUFFIX.sub("", unicodedata.normalize("NFKC", name))
+
+
+def _loose(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def match_name(typed: str, names: Sequence[str]) -> str | None:
+    """The name as typed; else the only one that differs in letter case, spacing or an added unit.
+
+    A unit may be left out, but `T (K)` never passes for `T (°C)`.
+    """
+    typed = typed.strip()
+    for wanted, offered in (
+        (typed, names),
+        (typed, [without_unit(name) for name in names]),
+        (_loose(typed), [_loose(name) for name in names]),
+        (_loose(typed), [_loose(without_unit(name)) for name in names]),
+    ):
+        if offered.count(wanted) == 1:
+            return names[offered.index(wanted)]
+    return None

@@ -1,0 +1,53 @@
+"""Making an equation pleasant to read without changing its error."""
+
+import math
+
+from red_bench.expr import Call, Const, Expr, fold, mse, nodes
+from red_bench.expr.tree import map_leaves
+from red_bench.problem import Problem
+
+_OPPOSITE = {"add": "sub", "sub": "add"}
+
+
+def _round(value: float, digits: int) -> float:
+    return value if abs(value) == math.pi else float(f"{value:.{digits}g}")
+
+
+def rounded(expr: Expr, digits: int) -> Expr:
+    """The tree that its text with so many digits stands for."""
+    return map_leaves(expr, lambda n: Const(_round(n.value, digits)) if isinstance(n, Const) else n)
+
+
+def digits_needed(expr: Expr, problem: Problem, floor: float) -> int:
+    """The fewest digits, from 4, that show typed numbers in full and keep the error to 0.1%."""
+    error = mse(expr, problem)
+    values = [node.value for _, node in nodes(expr) if isinstance(node, Const)]
+    typed = [value for value in values if _round(value, 12) == value]
+    for digits in range(4, 17):
+        if all(_round(value, digits) == value for value in typed):
+            gap = abs(mse(rounded(expr, digits), problem) - error)
+            if error == math.inf or gap <= 1e-3 * error + floor:
+                return digits
+    return 17
+
+
+def with_tidy_signs(expr: Expr) -> Expr:
+    """`a - 2*x` for `a + -2*x`, which a fit may leave. Every node stays at its path."""
+
+    def positive(term: Expr) -> Expr | None:
+        if isinstance(term, Const) and term.value < 0:
+            return -term
+        if (
+            isinstance(term, Call)
+            and term.op in ("mul", "div")
+            and (lead := positive(term.args[0]))
+        ):
+            return Call(term.op, (lead, term.args[1]))
+        return None
+
+    def branch(node: Call, args: list[Expr]) -> Expr:
+        if node.op in _OPPOSITE and (term := positive(args[1])):
+            return Call(_OPPOSITE[node.op], (args[0], term))
+        return Call(node.op, tuple(args))
+
+    return fold(expr, lambda leaf: leaf, branch)

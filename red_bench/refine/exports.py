@@ -1,0 +1,105 @@
+"""The answer for other programs: LaTeX, Python, a spreadsheet and SymPy."""
+
+import keyword
+import math
+import operator
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from red_bench.data.tables import without_unit
+from red_bench.expr import OPERATORS, Call, Const, Expr, Var, fold, latex, variables
+from red_bench.expr.guards import spell_out
+from red_bench.expr.render import Notation, sheet
+from red_bench.refine.answer import Answer
+
+
+def to_latex(answer: Answer) -> str:
+    target = latex(Var(0), [answer.target])
+    return f"{target} = {latex(answer.best.expr, answer.names, answer.best.digits)}"
+
+
+def cell_name(column: int, line: int) -> str:
+    """A spreadsheet's name for a cell, such as "AB2". Columns count from 0, lines from 1."""
+    letters = ""
+    while column >= 0:
+        letters, column = chr(ord("A") + column % 26) + letters, column // 26 - 1
+    return f"{letters}{line}"
+
+
+def to_spreadsheet(answer: Answer) -> str:
+    """A formula for the first row of data in the user's own sheet, to be filled down."""
+    return sheet(answer.best.expr, answer.cells)
+
+
+class _NumPy(Notation):
+    pi = "np.pi"
+
+    def function(self, name: str, args: list[str]) -> str:
+        return "np." + super().function(name, args)
+
+
+def _identifiers(names: Sequence[str]) -> list[str]:
+    taken, result = {"np", "float", "__debug__"}, []
+    for name in names:
+        letters = unicodedata.normalize("NFKC", without_unit(name))
+        word = "_".join(re.findall(r"[^\W_]+", letters))
+        word = next(w for w in (word, f"x{word}", "x") if w.isidentifier())
+        while word in taken or keyword.iskeyword(word):
+            word += "_"
+        taken.add(word)
+        result.append(word)
+    return result
+
+
+def to_python(answer: Answer) -> str:
+    """A module with one function of the inputs that the equation uses, at full precision."""
+    names = _identifiers(answer.names)
+    used = sorted(variables(answer.best.expr))
+    lines = ["import numpy as np", "", "", f"def predict({', '.join(names[i] for i in used)}):"]
+    for i in used:
+        comment = "" if names[i] == answer.names[i] else f"  # {answer.names[i]!r}"
+        lines.append(f"    {names[i]} = np.asarray({names[i]}, dtype=float){comment}")
+    lines.append(f"    return {_NumPy(names).render(answer.best.expr)}  # {answer.target!r}")
+    return "\n".join(lines)
+
+
+EXPORTS: dict[str, Callable[[Answer], str]] = {
+    "latex": to_latex,
+    "python": to_python,
+    "spreadsheet": to_spreadsheet,
+}
+
+
+def to_sympy(expr: Expr, names: Sequence[str]) -> Any:
+    """A SymPy expression, built node by node: no name is ever read as code or as SymPy's own."""
+    import sympy
+
+    special: dict[str, Callable[..., Any]] = {
+        "add": operator.add,
+        "sub": operator.sub,
+        "mul": operator.mul,
+        "div": operator.truediv,
+        "pow": operator.pow,
+        "neg": operator.neg,
+        "greater": operator.gt,
+        "less": operator.lt,
+        "logical_and": sympy.And,
+        "isfinite": lambda a: sympy.And(sympy.Eq(sympy.im(a), 0), sympy.Abs(a) < sympy.oo),
+        "where": lambda condition, yes, no: sympy.Piecewise((yes, condition), (no, True)),
+    }
+
+    def leaf(node: Const | Var) -> Any:
+        if isinstance(node, Var):
+            return sympy.Symbol(names[node.index])
+        if abs(node.value) == math.pi:
+            return sympy.pi if node.value > 0 else -sympy.pi
+        is_small_whole = float(node.value).is_integer() and abs(node.value) <= 1000
+        return sympy.Integer(int(node.value)) if is_small_whole else sympy.Float(repr(node.value))
+
+    def branch(node: Call, args: list[Any]) -> Any:
+        function = special.get(node.op) or getattr(sympy, OPERATORS[node.op].sympy or node.op)
+        return function(*args)
+
+    return fold(spell_out(expr), leaf, branch)

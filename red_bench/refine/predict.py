@@ -1,0 +1,95 @@
+"""Applying a saved model to a table."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TextIO
+
+import numpy as np
+
+from red_bench.data.tables import Column, Table, match_name, name_lines
+from red_bench.errors import UserError, unknown
+from red_bench.expr import evaluate, variables
+from red_bench.pages import csv_cell
+from red_bench.problem import Array, Problem
+from red_bench.refine.saved import Model
+
+
+@dataclass(frozen=True)
+class Prediction:
+    #: One for each row of the table; NaN where there is none.
+    values: Array
+    notes: list[str]
+
+
+def predict(model: Model, table: Table) -> Prediction:
+    """Only the columns that the equation uses are needed, in any order."""
+    notes = list(table.notes)
+    columns = {i: _column(model, table, i, notes) for i in sorted(variables(model.expr))}
+    X = np.zeros((len(table.lines), len(model.names)), order="F")
+    for i, column in columns.items():
+        X[:, i] = column.numbers(table.lines)
+    complete = table.complete(list(columns.values()), "No prediction for", notes)
+    values = evaluate(model.expr, X)
+    if (undefined := complete & ~np.isfinite(values)).any():
+        lines = name_lines(table.lines[undefined])
+        notes.append(f"No prediction for {lines}: the equation is undefined there.")
+    values = np.where(complete & ~undefined, values, np.nan)
+    for i, column in columns.items():
+        low, high = model.ranges[i]
+        if (outside := (X[:, i] < low) | (X[:, i] > high)).any():
+            notes.append(
+                f"{column.name!r} is outside the fitted range, {low:g} to {high:g}, on "
+                f"{outside.sum():,} of {len(X):,} rows ({name_lines(table.lines[outside])})."
+            )
+    if model.target in table.names and not (known := table.find(model.target)).doubt:
+        both = np.isfinite(values + known.values)
+        if both.any():
+            error = Problem(X, known.values).take(both).mse(values[both]) ** 0.5
+            notes.append(f"RMSE against the file's own {model.target!r}: {error:.4g}.")
+    return Prediction(values, notes)
+
+
+def _column(model: Model, table: Table, index: int, notes: list[str]) -> Column:
+    name = model.names[index]
+    # The model's own T must not stand in for its t.
+    free = [n for n in table.names if n == name or n not in (*model.names, model.target)]
+    found = match_name(name, free)
+    rivals = [other for other in model.names if other != name and match_name(other, free) == found]
+    if found is None or (found != name and rivals):
+        cause = unknown("column", name, free) if table.has_header else "the file has no header"
+        raise UserError(
+            f"the model needs the column {name!r}, but {table.source} lacks it: {cause}"
+        )
+    if found != name:
+        notes.append(f"Took the column {found!r} for {name!r}.")
+    return table.find(found)
+
+
+def write_csv(table: Table, target: str, values: Array, file: TextIO) -> None:
+    """The table with one more column. No cell is one that a spreadsheet would run."""
+    name = f"predicted {target}"
+    while name in table.names:
+        name += " again"
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(csv_cell, [*table.names, name]))
+    predicted = (_number(value) for value in values.tolist())
+    writer.writerows(zip(*map(_cells, table.columns), predicted, strict=True))
+
+
+def _number(value: float) -> str:
+    return repr(value).removesuffix(".0") if value == value else ""
+
+
+def _cells(column: Column) -> Iterator[str]:
+    """The cells as typed, except that numbers such as 1.234,5 are written with a decimal point."""
+    is_read = column.is_numeric and not column.doubt and not column.unit
+    for cell, value in zip(column.cells, column.values, strict=True):
+        try:
+            is_plain = float(cell) == value
+        except ValueError:
+            is_plain = False
+        if is_plain:
+            yield cell.strip()
+        else:
+            yield _number(float(value)) if is_read and value == value else csv_cell(cell)

@@ -1,0 +1,110 @@
+"""What the user asks for, checked against their columns before any work is done."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from red_bench.data.tables import Dataset, Table
+from red_bench.errors import UserError, unknown
+from red_bench.expr import Expr, nodes
+from red_bench.refine.exports import cell_name
+from red_bench.refine.typed import Typed, read_formula, split_sides
+
+MIN_ROWS = 3
+MAX_INPUTS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    equation: str | None = None
+    #: First values of the equation's unknowns, by name.
+    guesses: Mapping[str, float] = field(default_factory=dict)
+    #: Parts of the equation that must stay as typed.
+    fixed: Sequence[str] = ()
+    task: Literal["search", "refit", "score"] = "search"
+    #: The operators that a search may use; None for all.
+    operators: Sequence[str] | None = None
+    system: str = "sieve"
+    method: str = "red-plus"
+    seconds: float = 60.0
+    seed: int = 0
+    jobs: int = 1
+
+
+@dataclass(frozen=True)
+class Request:
+    data: Dataset
+    options: Options
+    start: Typed | None
+    fixed: tuple[Expr, ...]
+    #: Where each input first stands in a spreadsheet.
+    cells: tuple[str, ...]
+
+
+def prepare(
+    table: Table,
+    options: Options,
+    target: str | None = None,
+    inputs: Sequence[str] | None = None,
+    sigma: str | None = None,
+) -> Request:
+    """A request about a table. The equation may name the target, and the inputs that it needs."""
+    target = target and table.find(target).name
+    needed: tuple[str, ...] = ()
+    if options.equation is not None:
+        left, formula = split_sides(options.equation, table.names)
+        if left and target and left != target:
+            raise UserError(f"the equation is for {left!r}, but the target is {target!r}")
+        target = target or left
+        typed = read_formula(formula, table.names, target or "", options.guesses)
+        needed = typed.columns
+    data = table.dataset(target, inputs, sigma, needed)
+    cells = [cell_name(table.find(name).position, int(data.lines[0])) for name in data.names]
+    if options.equation is None:
+        return _request(data, options, None, cells)
+    return _request(data, options, typed.over(table.names, data.names), cells)
+
+
+def prepare_rows(data: Dataset, options: Options) -> Request:
+    """A request about rows that are already chosen, as an estimator gets them."""
+    typed = None
+    if options.equation is not None:
+        formula = split_sides(options.equation, data.names, any_left=True)[1]
+        typed = read_formula(formula, data.names, declared=options.guesses)
+    return _request(data, options, typed, [cell_name(i, 2) for i in range(len(data.names))])
+
+
+def _request(data: Dataset, options: Options, start: Typed | None, cells: list[str]) -> Request:
+    if len(data.problem) < MIN_ROWS:
+        raise UserError(f"{MIN_ROWS} complete rows are needed, but there are {len(data.problem)}")
+    if len(data.names) > MAX_INPUTS:
+        raise UserError(f"{len(data.names)} inputs are more than the limit of {MAX_INPUTS}")
+    if not options.seconds > 0:
+        raise UserError("the time limit must be above 0")
+    if start is None:
+        if options.task != "search" or options.fixed or options.guesses:
+            verb = "fix a part" if options.fixed else "guess" if options.guesses else options.task
+            raise UserError(f"to {verb}, give an equation")
+        return Request(data, options, None, (), tuple(cells))
+    for name, value in options.guesses.items():
+        if name not in start.unknowns:
+            raise UserError(f"a guess is for an {unknown('name', name, start.unknowns)}")
+        if not math.isfinite(value):
+            raise UserError(f"the guess for {name!r} must be a finite number")
+    if len(start.unknowns) >= len(data.problem):
+        raise UserError(f"{len(data.problem)} rows cannot fit {len(start.unknowns)} unknowns")
+    fixed = tuple(_part(part, start, data.names) for part in options.fixed)
+    notes = (*data.notes, *start.notes)
+    return Request(replace(data, notes=notes), options, start, fixed, tuple(cells))
+
+
+def _part(source: str, start: Typed, names: tuple[str, ...]) -> Expr:
+    part = read_formula(source, names, declared=start.unknowns)
+    if part.unknowns:
+        raise UserError(f"a fixed part cannot hold the unknown {part.unknowns[0]!r}; use a number")
+    parts = {node for _, node in nodes(start.skeleton)}
+    for found in part.skeleton, -part.skeleton:
+        if found in parts:
+            return found
+    raise UserError(f"{source!r} is not a part of the equation; put parentheses around it there")

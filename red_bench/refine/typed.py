@@ -1,0 +1,153 @@
+"""Equations as people type them: a left side, columns by their own names, and unknowns to fit."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+from red_bench.data.tables import match_name, without_unit
+from red_bench.errors import UserError, nearest
+from red_bench.expr import Call, Const, Expr, ParseError, Var, fold, parse, substitute, variables
+
+MAX_NODES = 1_000
+MAX_UNKNOWNS = 30
+
+_EQUALS = re.compile(r"`[^`]*`|\([^()]*\)|\[[^\[\]]*\]|(==?|~|≈)")
+_FUNCTION_OF = re.compile(r"(\w+)\s*\([\w\s,]*\)")
+
+
+@dataclass(frozen=True)
+class Typed:
+    """An equation over some columns. Variables beyond them are the `unknowns`, in order."""
+
+    skeleton: Expr
+    unknowns: tuple[str, ...]
+    #: The columns that it reads.
+    columns: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+    def over(self, old: Sequence[str], new: Sequence[str]) -> "Typed":
+        """The same equation over other columns, which include those that it reads."""
+        places = [new.index(name) if name in new else -1 for name in old]
+        places += range(len(new), len(new) + len(self.unknowns))
+        return replace(self, skeleton=substitute(self.skeleton, [Var(i) for i in places]))
+
+
+def split_sides(
+    source: str, names: Sequence[str], any_left: bool = False
+) -> tuple[str | None, str]:
+    """The column that the left side names, if any, and the formula, still at its place.
+
+    With `any_left`, the target is not among the columns and may go by any name.
+    """
+    signs = [match for match in _EQUALS.finditer(source) if match[1]]
+    if not signs:
+        return None, source
+    if len(signs) > 1:
+        raise ParseError("the equation has more than one equals sign")
+    start, end = signs[0].span()
+    left, right = source[:start].strip(), source[end:]
+    formula = " " * end + right
+    if column := match_name(left.strip("`"), names):
+        return column, formula
+    if (call := _FUNCTION_OF.fullmatch(left)) and (len(call[1]) == 1 or call[1] in names):
+        return match_name(call[1], names), formula
+    if len(left) <= 1 or (any_left and re.fullmatch(r"[\w ]+|`.*`", left)):
+        return None, formula
+    guess = nearest(left, names) if left.isidentifier() else None
+    advice = f"did you mean {guess!r}?" if guess else "it must be the target's name alone"
+    raise ParseError(f"the left side of the equation, {left[:60]!r}, is not a column; {advice}")
+
+
+def read_formula(
+    source: str, names: Sequence[str], target: str = "", declared: Collection[str] = ()
+) -> Typed:
+    """Read a right side. A name that is no column is an unknown, unless it looks like a slip.
+
+    Names in `declared` are unknowns whatever they look like.
+    """
+    others: dict[str, int] = {}
+
+    def other(name: str) -> Expr:
+        if len(others) > len(names) + MAX_UNKNOWNS:
+            raise ParseError(f"the equation has more than the limit of {MAX_UNKNOWNS} unknowns")
+        return Var(len(names) + others.setdefault(name, len(others)))
+
+    if not source.strip():
+        raise ParseError("the equation is empty")
+    tree = parse(source, names, other, informal=True)
+    if tree.size > MAX_NODES:
+        raise ParseError(f"the equation has {tree.size:,} parts; the limit is {MAX_NODES:,}")
+    exact = {names[i] for i in variables(tree) if i < len(names)}
+    meant = {name: match_name(name, names) for name in others if name not in declared}
+    # Letter case matters in a symbol: t need not be T, unless no column is named otherwise.
+    certain = {
+        name: column
+        for name, column in meant.items()
+        if column and (len(name) > 2 or name == without_unit(column))
+    }
+    if not exact and not certain and target not in meant:
+        certain = {name: column for name, column in meant.items() if column and column != target}
+    used = exact | set(certain.values())
+    if target in used:
+        raise ParseError(f"the equation uses {target!r}, which is the target")
+    unknowns = [name for name in others if name not in certain]
+    for name in unknowns:
+        if name not in declared:
+            _check_unknown(name, names, taken=used | {target})
+    if unknowns and not used and not set(declared) >= set(unknowns) and tree.size > 1:
+        listed = ", ".join(name for name in names[:15] if name != target)
+        raise ParseError(f"the equation uses none of the columns, which are {listed}")
+    if len(unknowns) > MAX_UNKNOWNS:
+        raise ParseError(f"the equation has more than the limit of {MAX_UNKNOWNS} unknowns")
+
+    places = [
+        names.index(certain[n]) if n in certain else len(names) + unknowns.index(n) for n in others
+    ]
+    skeleton = substitute(tree, [Var(i) for i in (*range(len(names)), *places)])
+    notes = [f"Took {name!r} for the column {column!r}." for name, column in certain.items()]
+    columns = tuple(name for name in names if name in used)
+    return Typed(_with_exp(skeleton), tuple(unknowns), columns, tuple(notes))
+
+
+def _check_unknown(name: str, names: Sequence[str], taken: set[str]) -> None:
+    """Refuse a name that is more likely a misspelt column than a constant to fit."""
+    stems = {without_unit(column): column for column in names}
+    guess = match_name(name, [column for column in names if column not in taken])
+    series = [stem for stem in stems if re.sub(r"\d+$", "#", stem) == re.sub(r"\d+$", "#", name)]
+    if not guess and len(series) > 1:
+        guess = stems[series[-1]]
+    if not guess and len(name) > 2 and (close := nearest(name, stems)):
+        # Temp0 and rate_max are how people name constants that belong to a column.
+        derived = re.fullmatch(rf"{re.escape(close)}(_\w+|\d+|max|min|ref|inf)", name)
+        if not derived and SequenceMatcher(None, name.lower(), close.lower()).ratio() >= 0.75:
+            guess = stems[close]
+    if guess:
+        raise ParseError(
+            f"{name!r} is not a column; did you mean {guess!r}? If it is a constant to fit, "
+            f"give it a first guess, as in --guess {name}=1"
+        )
+    if not name.isidentifier():
+        raise ParseError(f"{name!r} is not a column; choose from {', '.join(names[:15])}")
+
+
+def _with_exp(expr: Expr) -> Expr:
+    """The tree with `exp(x)` for `e^x`, so that e is never refitted."""
+
+    def branch(node: Call, args: list[Expr]) -> Expr:
+        is_exp = node.op == "pow" and args[0] == Const(math.e)
+        return Call("exp", (args[1],)) if is_exp else Call(node.op, tuple(args))
+
+    return fold(expr, lambda leaf: leaf, branch)
+
+
+def read_guess(text: str) -> tuple[str, float]:
+    """`a=2.5` as a name and a number."""
+    name, _, value = text.partition("=")
+    try:
+        if math.isfinite(number := float(value)):
+            return name.strip(), number
+    except ValueError:
+        pass
+    raise UserError(f"a guess reads like a=2.5, not {text!r}")

@@ -1,0 +1,178 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy.optimize import curve_fit
+
+from red_bench.data.tables import Dataset
+from red_bench.errors import UserError
+from red_bench.expr import Const, evaluate, nodes, parse
+from red_bench.expr.tree import call
+from red_bench.problem import Problem
+from red_bench.refine import core, search
+from red_bench.refine.diagram import diagram
+from red_bench.refine.request import Options, prepare_rows
+from red_bench.refine.split import split
+from red_bench.refine.wording import terminal
+
+X = np.arange(1.0, 41)
+NOISE = np.random.default_rng(0).normal(size=40)
+
+
+def refine(x, y, equation=None, weights=None, progress=None, **options):
+    inputs = np.reshape(x, (len(y), -1))
+    data = Dataset(Problem(inputs, y, weights), ("x", "z")[: inputs.shape[1]], "y")
+    return core.refine(prepare_rows(data, Options(equation=equation, **options)), progress)
+
+
+@pytest.mark.parametrize("sigma", [None, np.linspace(0.5, 3, 40)])
+def test_constants_and_their_errors_match_scipy(sigma):
+    y = 5 * np.exp(-0.07 * X) + 0.05 * NOISE
+    answer = refine(X, y, "a*exp(-b*x)", None if sigma is None else sigma**-2, task="refit")
+    values, covariance = curve_fit(lambda x, a, b: a * np.exp(-b * x), X, y, [5, 0.1], sigma)
+    assert [c.name for c in answer.constants] == ["a", "b"]
+    assert [c.value for c in answer.constants] == pytest.approx(values, rel=1e-6)
+    errors = [c.standard_error for c in answer.constants]
+    assert errors == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("equation", "truth", "scale"),
+    [
+        ("a*exp(-b*x)", [3e-9, 2e7], 1e-8),
+        ("a*exp(-b/x)", [4e12, 6100], 20),
+        ("a*x/(b + x)", [250, 7e-4], 1e-4),
+        ("a*exp(-(x - b)^2/(2*c^2))", [12, 5200, 640], 250),
+        ("a*sin(b*x) + a", [2.5, 31], 0.02),
+    ],
+)
+def test_unknowns_need_no_guess_at_any_scale(equation, truth, scale):
+    x = scale * X
+    y = evaluate(parse(equation, ["x"], lambda name: Const(truth["abc".index(name)])), x[:, None])
+    answer = refine(x, y, equation, task="refit")
+    assert [c.value for c in answer.constants] == pytest.approx(truth, rel=1e-7, abs=0)
+
+
+def test_unknowns_that_do_the_same_job_get_no_error():
+    answer = refine(X, 6 * X + NOISE, "a*b*x + c", task="refit")
+    assert np.isnan([c.standard_error for c in answer.constants]).tolist() == [True, True, False]
+
+
+def test_refit_leaves_pi_round_exponents_and_fixed_parts():
+    answer = refine(X, 3 * np.pi * X**2 + 5, "2*pi*x^2/4 + 1.5", task="refit", fixed=["1.5"])
+    assert answer.improved and len(answer.constants) == 1
+    assert answer.equation.endswith("*pi*x**2/4 + 1.5")
+
+
+def test_the_test_error_comes_from_constants_fitted_without_the_test_rows():
+    y = 2.3 * X + NOISE
+    answer, rows = refine(X, y, "a*x", task="refit"), split(Problem(X[:, None], y), 0)
+    slope = np.linalg.lstsq(rows.seen.X, rows.seen.y)[0]
+    assert answer.best.test_nmse == pytest.approx(rows.test.nmse(rows.test.X @ slope))
+    assert answer.constants[0].value == pytest.approx(X @ y / (X @ X), rel=1e-10)
+
+
+def test_test_rows_choose_nothing(monkeypatch):
+    y = 1.7 * X**2 + 40 * NOISE
+    rows = split(Problem(X[:, None], y), 0)
+    spoilt = dataclasses.replace(rows, test=Problem(rows.test.X, -rows.test.y))
+    first = refine(X, y, "3*x")
+    monkeypatch.setattr(core, "split", lambda *_: spoilt)
+    second = refine(X, y, "3*x")
+    assert (first.best.expr, first.improved) == (second.best.expr, second.improved)
+    assert [a.expr for a in first.alternatives] == [a.expr for a in second.alternatives]
+    assert second.best.test_nmse > 1 > first.best.test_nmse
+
+
+def test_the_split_ignores_order_and_keeps_copies_together():
+    problem = Problem(np.tile(X, 2)[:, None], np.tile(NOISE, 2))
+    rows, other = split(problem, 0), split(problem.take(slice(None, None, -1)), 0)
+    assert rows.train.y.tolist() == other.train.y.tolist()
+    sets = [set(part.y) for part in (rows.train, rows.validation, rows.test)]
+    assert [len(part) for part in sets] == [24, 8, 8] and len(set.union(*sets)) == 40
+
+
+def test_eight_rows_are_cross_validated_and_it_says_so():
+    x, y = X[:8], 3.3 * X[:8] ** 2 + 0.2 * NOISE[:8]
+    answer = refine(x, y)
+    assert answer.validation == "leave-one-out" and "information criterion" in terminal(answer)
+    assert answer.equation.endswith("*x**2")
+    # The closed form of the leave-one-out residuals of a linear fit.
+    misses = (y - x**2 * (x**2 @ y) / np.sum(x**4)) / (1 - x**4 / np.sum(x**4))
+    assert answer.best.test_rmse == pytest.approx(np.sqrt(np.mean(misses**2)))
+
+
+def test_a_right_equation_is_left_alone_despite_noise():
+    answer = refine(X, 2.5 * X + 7 + NOISE, "2.5*x + 7")
+    assert (answer.equation, answer.improved, answer.steps) == ("2.5*x + 7", False, ())
+
+
+def test_pure_noise_gives_a_constant():
+    answer = refine(X, NOISE)
+    assert answer.best.expr.value == pytest.approx(NOISE.mean()) and not answer.improved
+
+
+def test_a_fixed_part_survives_and_operators_are_kept_to():
+    z = np.random.default_rng(1).uniform(1, 3, 40)
+    y = 1.25 * np.sin(z) + 0.3 * X**2
+    answer = refine(np.c_[X, z], y, "1.25*sin(z) + x", fixed=["1.25*sin(z)"])
+    assert 1.25 * call("sin", parse("x1")) in [node for _, node in nodes(answer.best.expr)]
+    assert answer.best.nmse < 1e-20
+    answer = refine(X, np.exp(X / 20), operators=["+", "*"])
+    assert {getattr(node, "op", "add") for _, node in nodes(answer.best.expr)} <= {
+        "add",
+        "mul",
+        "neg",
+    }
+
+
+def test_ctrl_c_keeps_the_best_so_far():
+    def press(expr):
+        raise KeyboardInterrupt
+
+    answer = refine(X, 1.7 * X**2 + NOISE, "x", progress=press)
+    assert answer.stopped == "interrupted" and answer.improved
+
+
+def test_the_time_limit_is_named():
+    answer = refine(X, np.sin(X) * X + NOISE, "x", seconds=1e-9)
+    assert answer.stopped == "time" and "time limit" in answer.notes[-1]
+
+
+def test_another_system_and_method():
+    answer = refine(X, X * X + X, "x + x", system="gplearn", method="red")
+    assert answer.best.nmse < 1e-20 and "where" not in answer.equation
+
+
+def test_an_equation_without_a_value_on_a_test_row_is_passed_over(monkeypatch):
+    x = np.r_[X[:-1], -1.0]
+    y = np.sqrt(np.abs(x))
+    seed = next(s for s in range(99) if -1 in split(Problem(x[:, None], y), s).test.X)
+    method = search.METHODS.find("red-plus")
+    monkeypatch.setattr(method, "propose", lambda *_: iter([parse("sqrt(x0)"), parse("0.2*x0")]))
+    assert refine(x, y, seed=seed).equation == "0.2*x"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"task": "refit"}, "give an equation"),
+        ({"equation": "x", "task": "refit"}, "no constant"),
+        ({"equation": "log(x - 5)", "task": "refit"}, "undefined on 5 of 40 rows"),
+        ({"equation": "2*x", "fixed": ["3"]}, "not a part"),
+        ({"equation": "a*x", "guesses": {"b": 1}}, "unknown name 'b'"),
+        ({"system": "seive"}, "did you mean 'sieve'"),
+        ({"system": "ridge"}, "gives no equation"),
+        ({"method": "cvgp"}, "only in a benchmark"),
+        ({"operators": ["+", "expo"]}, "did you mean 'exp'"),
+    ],
+)
+def test_requests_that_cannot_be_met(options, cause):
+    with pytest.raises(UserError, match=cause):
+        refine(X, X, **options)
+
+
+def test_the_tree_marks_what_changed():
+    boxes = diagram(parse("sin(x0) + 3*x1**2"), ("a", "b"), parse("2*x1 + sin(x0)")).boxes
+    marked = {box.label: box.state for box in boxes if box.state != "same"}
+    assert marked == {"3": "refitted", "^": "changed", "2": "changed"}
