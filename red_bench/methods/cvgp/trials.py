@@ -1,4 +1,4 @@
-"""Controlled experiments on the true formula: how well a tree fits, and which constants it keeps."""
+"""Controlled experiments on the true formula: how well a tree fits, and with what constants."""
 
 from dataclasses import dataclass
 from itertools import count

@@ -12,7 +12,7 @@ from red_bench.compiled import kernel
 from red_bench.expr.kernels import apply
 from red_bench.expr.operators import CODES
 from red_bench.problem import Array
-from red_bench.systems.gp.genes import COLUMN, CONSTANT, constant, kind, value_of
+from red_bench.systems.gp.genes import COLUMN, CONSTANT, kind, value_of
 
 # The larger child goes first, so a program of n nodes holds about log2(n) values at once.
 _SCRATCH = 40
@@ -79,7 +79,7 @@ def _survey(program: Array, values: Array, notes: Array) -> None:
             if notes[a, _SLOT] == _FIXED and notes[b, _SLOT] == _FIXED:
                 values[0, 0], values[1, 0] = value_of(notes[a, _KEY]), value_of(notes[b, _KEY])
                 apply(gene >> 2, values, np.int64(0), np.int64(1), np.int64(2), np.int64(1))
-                key = constant(values[2, 0])
+                key = np.float64(values[2, 0]).view(np.int64)
             else:
                 key, slot = _mix(_mix(gene, notes[a, _KEY]), notes[b, _KEY]), _UNKNOWN
         notes[node, _KEY], notes[node, _SIZE], notes[node, _SLOT] = key, size, slot

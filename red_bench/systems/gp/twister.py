@@ -12,7 +12,7 @@ from numpy import uint32, uint64
 from red_bench.compiled import kernel
 from red_bench.problem import Array
 
-LANES = 32
+LANES = 64
 WORDS = 624
 POSITION = 2 * WORDS
 _SHIFT = 397
