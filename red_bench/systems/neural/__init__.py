@@ -1,1 +1,1 @@
-"""Pretrained transformers that read rows and write equations. Only `systems` loads without torch."""
+"""Pretrained transformers that read rows and write equations. `systems` loads without torch."""

@@ -30,7 +30,7 @@ SYMBOLS = sorted(
 
 
 @dataclass(frozen=True)
-class Config:
+class Sizes:
     """The defaults are the published sizes."""
 
     token_dim: int = 64
@@ -77,7 +77,7 @@ class Numbers:
 
 
 class _Attention(Attention):
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         self.heads = config.heads
         self.q_lin, self.k_lin, self.v_lin, self.out_lin = (
@@ -98,7 +98,7 @@ class _FeedForward(nn.Module):
 
 
 class _Embedder(nn.Module):
-    def __init__(self, config: Config, words: int):
+    def __init__(self, config: Sizes, words: int):
         super().__init__()
         width = 3 * (config.max_variables + 1) * config.token_dim
         self.embeddings = nn.Embedding(words, config.token_dim)
@@ -110,7 +110,7 @@ class _Embedder(nn.Module):
 
 
 class _Encoder(nn.Module):
-    def __init__(self, config: Config, layers: int):
+    def __init__(self, config: Sizes, layers: int):
         super().__init__()
         self.layer_norm_emb = nn.LayerNorm(config.d, eps=1e-12)
         self.attentions = repeated(layers, lambda: _Attention(config))
@@ -135,7 +135,7 @@ class _Encoder(nn.Module):
 
 
 class _Decoder(_Encoder):
-    def __init__(self, config: Config, words: int):
+    def __init__(self, config: Sizes, words: int):
         layers = config.dec_layers
         super().__init__(config, layers)
         self.embeddings = nn.Embedding(words, config.d)
@@ -147,10 +147,10 @@ class _Decoder(_Encoder):
 
 
 class E2ENetwork(Network):
-    name, Config = "e2e", Config
+    name, sizes_type = "e2e", Sizes
     start = end = len(SPECIAL) + len(SYMBOLS)  # the special tokens come twice; this is the second
 
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         self.config, self.positions, self.variables = config, config.positions, config.max_variables
         self.numbers = Numbers(config.digits, config.max_exponent)

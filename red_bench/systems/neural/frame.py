@@ -7,6 +7,8 @@ import numpy as np
 from red_bench.expr import Call, Const, Expr, Var, substitute
 from red_bench.problem import Array
 
+_INPUT_SIZES, _TARGET_SIZES = (1e-2, 1e2), (1e-3, 1e4)  # of a column's median magnitude
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -29,14 +31,20 @@ class Frame:
         return cls(mean * peak, np.where(spread > 1e-14, spread, 1) * peak)
 
     @classmethod
-    def within(cls, table: Array, low: float, high: float) -> "Frame":
-        """No change, but for a power of ten on columns whose typical size is out of these bounds."""
+    def moderate(cls, table: Array) -> "Frame":
+        """No change, but for a power of ten on columns far from the sizes seen in training."""
         scale = np.ones((1, table.shape[1]))
         for i, column in enumerate(np.abs(table.T)):
+            low, high = _TARGET_SIZES if i == table.shape[1] - 1 else _INPUT_SIZES
             typical = np.quantile(column[column > 0], 0.5, method="lower") if column.any() else 1
             if not low <= typical <= high:
                 scale[0, i] = 10.0 ** max(np.floor(np.log10(typical)), -307)
         return cls(0 * scale, scale)
+
+    @staticmethod
+    def target(table: Array) -> Array:
+        """Marks the target among the columns."""
+        return np.arange(table.shape[-1]) == table.shape[-1] - 1
 
     def where(self, columns: Array, other: "Frame") -> "Frame":
         """This frame for the columns marked, and the other for the rest."""
@@ -49,7 +57,7 @@ class Frame:
             return table / self.scale - self.shift / self.scale
 
     def restore(self, expr: Expr, columns: Array) -> Expr:
-        """An equation found in this frame, in the original units and over the original `columns`."""
+        """An equation found in this frame, in the original units and `columns`."""
         inputs: list[Expr] = []
         for column, shift, scale in zip(columns, self.shift[0], self.scale[0], strict=False):
             moved = Var(int(column)) - shift if shift else Var(int(column))
@@ -64,3 +72,12 @@ def _times(factor: float, expr: Expr) -> Expr:
     if isinstance(expr, Call) and expr.op in ("add", "sub"):
         return Call(expr.op, tuple(_times(factor, term) for term in expr.args))
     return Const(factor) * expr
+
+
+def strongest_columns(X: Array, y: Array, count: int) -> Array:
+    """The `count` columns most correlated with `y`, in their own order."""
+    if X.shape[1] <= count:
+        return np.arange(X.shape[1])
+    table = np.column_stack([X, y])
+    table = Frame.standard(table, np.array(True)).apply(table)
+    return np.sort(np.argsort(-np.abs(table[:, -1] @ table[:, :-1]), kind="stable")[:count])

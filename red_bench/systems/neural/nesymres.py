@@ -33,7 +33,7 @@ _BYTES = 2.0 * (torch.arange(256)[:, None] >> torch.arange(7, -1, -1) & 1) - 1
 
 
 @dataclass(frozen=True)
-class Config:
+class Sizes:
     """The defaults are the published sizes."""
 
     d: int = 512
@@ -55,7 +55,7 @@ def float_codes(values: Array) -> Array:
 
 
 class _SetAttention(nn.Module):
-    def __init__(self, query_width: int, key_width: int, config: Config):
+    def __init__(self, query_width: int, key_width: int, config: Sizes):
         super().__init__()
         d, self.heads = config.d, config.heads
         self.fc_q, self.fc_o = nn.Linear(query_width, d), nn.Linear(d, d)
@@ -70,7 +70,7 @@ class _SetAttention(nn.Module):
 
 
 class _SetBlock(nn.Module):
-    def __init__(self, width: int, config: Config):
+    def __init__(self, width: int, config: Sizes):
         super().__init__()
         self.I = nn.Parameter(torch.randn(1, config.inducing, config.d))
         self.mab0 = _SetAttention(config.d, width, config)
@@ -81,7 +81,7 @@ class _SetBlock(nn.Module):
 
 
 class _Encoder(nn.Module):
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         self.selfatt1 = _SetBlock(4 * _BITS, config)
         self.selfatt = repeated(config.enc_blocks, lambda: _SetBlock(config.d, config))
@@ -96,7 +96,7 @@ class _Encoder(nn.Module):
 
 
 class _PackedAttention(Attention):
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         d, self.heads = config.d, config.heads
         self.in_proj_weight = nn.Parameter(torch.randn(3 * d, d) * (3 * d) ** -0.5)
@@ -109,7 +109,7 @@ class _PackedAttention(Attention):
 
 
 class _DecoderLayer(nn.Module):
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         d = config.d
         self.self_attn, self.multihead_attn = _PackedAttention(config), _PackedAttention(config)
@@ -143,10 +143,10 @@ class _Magnitudes(nn.Module):
 
 
 class NeSymReSNetwork(Network):
-    name, Config = "nesymres", Config
+    name, sizes_type = "nesymres", Sizes
     words, start, end, variables = WORDS, 1, 2, 3
 
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         self.config, self.positions = config, config.positions
         self.enc = _Encoder(config)

@@ -88,7 +88,7 @@ class Network(nn.Module):
     """Rows in, a distribution over the next token out. `config` is all that rebuilds one."""
 
     name: ClassVar[str]
-    Config: ClassVar[type]
+    sizes_type: ClassVar[type]
     config: Any
     #: The output tokens, by id.
     words: tuple[str, ...]
@@ -98,6 +98,11 @@ class Network(nn.Module):
     positions: int
     #: The most input columns.
     variables: int
+
+    @classmethod
+    def of(cls, **sizes: Any) -> "Network":
+        """A new network. Sizes that are not given are the published ones."""
+        return cls(cls.sizes_type(**sizes))
 
     def features(self, X: Array, y: Array) -> Array:
         """The network's input for `X` (..., rows, columns) and `y` (..., rows)."""

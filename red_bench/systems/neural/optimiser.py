@@ -46,11 +46,12 @@ class Muon(torch.optim.Optimizer):
 
 
 def optimisers(network: nn.Module, lr: float, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
-    matrices, others = [], []
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
             outer = any(part in name for part in ("embeddings", "_emb", "fc_out", "head"))
             inner = "weight" in name and parameter.ndim > 1 and not outer
             (matrices if inner else others).append(parameter)
     adam = torch.optim.Adam(others, lr, betas=(0.9, 0.98), fused=True)
-    return [Muon(list(matrices), lr, dtype), adam]
+    return [Muon(matrices, lr, dtype), adam]

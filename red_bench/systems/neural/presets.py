@@ -8,7 +8,7 @@ from typing import Any
 class Plan:
     """All that determines a training run, but for its seed."""
 
-    #: The network's `Config`.
+    #: The network's `Sizes`.
     sizes: dict[str, Any]
     steps: int
     batch_size: int

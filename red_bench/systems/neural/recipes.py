@@ -226,8 +226,7 @@ class SymbolicGPTRecipe(_AffineRecipe):
         shape = len(X), len(skeleton.values)
         values = rng.uniform(0.3, 2.1, shape) * _signs(shape, 0.35, rng)
         table = np.concatenate([X, skeleton.evaluate(X, values)[..., None]], -1)
-        is_target = np.arange(table.shape[-1]) == skeleton.columns
-        return Frame.standard(table, is_target).apply(table), values
+        return Frame.standard(table, Frame.target(table)).apply(table), values
 
 
 class E2ERecipe(_AffineRecipe):
@@ -239,8 +238,13 @@ class E2ERecipe(_AffineRecipe):
         unary_counts=(3, 5, 2),
     )
     reach, shifts = 1.0, 0.95
-    _POWERS: ClassVar = {-1: ["inv"], 2: ["pow2"], 3: ["pow3"], 4: ["pow2", "pow2"]}
-    _POWERS |= {-2: ["inv", "pow2"], -3: ["inv", "pow3"], -0.5: ["inv", "sqrt"]}
+    _POWERS: ClassVar[dict[float, list[str]]] = {-1: ["inv"], 2: ["pow2"], 3: ["pow3"]}
+    _POWERS |= {
+        4: ["pow2", "pow2"],
+        -2: ["inv", "pow2"],
+        -3: ["inv", "pow3"],
+        -0.5: ["inv", "sqrt"],
+    }
 
     def __init__(self, network: Any):
         super().__init__(network)

@@ -18,7 +18,7 @@ WORDS = tuple('\n "()*+,-./0123456789::<>CEQSTXY[]_abceghiklnopqrstx{}')
 
 
 @dataclass(frozen=True)
-class Config:
+class Sizes:
     """The defaults are the published sizes."""
 
     d: int = 512
@@ -32,7 +32,7 @@ class Config:
 
 
 class _PointNet(nn.Module):
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         d, width = config.d, config.variables + 1
         self.conv1 = nn.Conv1d(width, d, 1)
@@ -51,7 +51,7 @@ class _PointNet(nn.Module):
 
 
 class _Attention(Attention):
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         self.heads = config.heads
         self.query, self.key, self.value, self.proj = (
@@ -63,7 +63,7 @@ class _Attention(Attention):
 
 
 class _Block(nn.Module):
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         d = config.d
         self.ln1, self.ln2, self.attn = nn.LayerNorm(d), nn.LayerNorm(d), _Attention(config)
@@ -75,10 +75,10 @@ class _Block(nn.Module):
 
 
 class SymbolicGPTNetwork(Network):
-    name, Config = "symbolicgpt", Config
+    name, sizes_type = "symbolicgpt", Sizes
     words, start, end = WORDS, WORDS.index("<"), WORDS.index(">")
 
-    def __init__(self, config: Config):
+    def __init__(self, config: Sizes):
         super().__init__()
         self.config, self.positions, self.variables = config, config.block, config.variables
         self.pointNet = _PointNet(config)

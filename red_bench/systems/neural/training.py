@@ -58,10 +58,11 @@ class _Run:
         plan = self.plan
         tokens = tokens[:, : int((tokens != PADDING).sum(1).max())]
         features, tokens = features.to(self.device), tokens.to(self.device).long()
+        wanted = tokens[:, 1:].flatten()
         with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
             logits = self.network(features, tokens[:, :-1].clamp(min=0))
         loss = functional.cross_entropy(
-            logits.flatten(0, 1).float(), tokens[:, 1:].flatten(), None, None, PADDING, None, "sum"
+            logits.flatten(0, 1).float(), wanted, ignore_index=PADDING, reduction="sum"
         ) / len(tokens)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._parameters, 20.0, foreach=True)
@@ -110,7 +111,7 @@ class _Run:
 def _new(system: str, plan: Plan, seed: int) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        network = NETWORKS[system](NETWORKS[system].Config(**plan.sizes))
+        network = NETWORKS[system].of(**plan.sizes)
         network.prepare_training()
     return network
 
@@ -131,7 +132,7 @@ def _write(path: Path, content: bytes) -> None:
 def _batches(system: str, plan: Plan, seed: int, first: int, jobs: int) -> Iterator[Any]:
     """The batches from step `first` on. They do not depend on `jobs`."""
     each = min(max(_CHUNK // plan.batch_size, 1), 128)
-    network = NETWORKS[system](NETWORKS[system].Config(**plan.sizes))
+    network = NETWORKS[system].of(**plan.sizes)
     chunks = Chunks(network, each, plan.batch_size, plan.rows, plan.length, seed)
     wanted = range(first // each, math.ceil(plan.steps / each))
     skip = first % each
