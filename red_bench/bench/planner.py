@@ -30,7 +30,7 @@ from red_bench.systems import Baseline
 
 MAX_TASKS = 5_000_000
 E = TypeVar("E", bound=Entry)
-#: Lists that replace the config's, under the keys "datasets", "systems", "methods" and "seeds".
+#: Lists that replace the config's, under "datasets", "systems", "methods", "seeds" and "values".
 Choices = Mapping[str, Sequence[Any] | None]
 
 
@@ -41,7 +41,7 @@ def make_plan(typed: str | Path, choices: Choices | None = None) -> Plan:
     with file.located():
         arms = [
             _Planner(variant, chosen, file.path.resolve().parent).arm(value)
-            for value, variant in _swept(config)
+            for value, variant in _swept(config, chosen.get("values"))
         ]
     tasks = sum(
         sum(d.folds * len(d.seeds) for d in arm.datasets) * len(arm.systems) * len(arm.methods)
@@ -53,12 +53,16 @@ def make_plan(typed: str | Path, choices: Choices | None = None) -> Plan:
     return Plan(name=file.path.stem, description=config.description, sweep=sweep, arms=arms)
 
 
-def _swept(config: Config) -> Iterator[tuple[Any, Config]]:
-    """The config at each value of its sweep."""
+def _swept(config: Config, only: list[str] | None) -> Iterator[tuple[Any, Config]]:
+    """The config at each value of its sweep, or at those chosen."""
+    values = {str(value): value for value in config.sweep.values} if config.sweep else {}
+    for name in only or ():
+        if name not in values:
+            raise ConfigFault(["--values"], unknown("sweep value", name, values))
     if config.sweep is None:
         yield None, config
         return
-    for value in config.sweep.values:
+    for value in (values[name] for name in only or values):
         raw = config.model_dump(by_alias=True)
         for i, target in enumerate(config.sweep.set):
             with at("sweep", "set", i):

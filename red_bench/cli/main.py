@@ -7,6 +7,9 @@ import click
 from red_bench import __version__
 from red_bench.cli.check import check
 from red_bench.cli.listing import listing
+from red_bench.cli.predict import predict
+from red_bench.cli.pretrain import pretrain
+from red_bench.cli.refine import refine
 from red_bench.cli.report import report
 from red_bench.cli.run import run
 from red_bench.errors import UserError
@@ -30,5 +33,5 @@ def main() -> None:
     """Find and improve equations from data, and benchmark the methods that do."""
 
 
-for command in (run, report, listing, check):
+for command in (run, report, refine, predict, listing, check, pretrain):
     main.add_command(command)

@@ -29,6 +29,9 @@ def _names(context: click.Context, option: click.Parameter, value: str | None) -
 @click.option("--methods", callback=_names, metavar="A,B", help="Replace its methods.")
 @click.option("--datasets", callback=_names, metavar="A,B", help="Replace its data sets.")
 @click.option("--seeds", callback=_names, metavar="0,1", help="Replace its seeds.")
+@click.option(
+    "--values", callback=_names, metavar="A,B", help="Run only these values of its sweep."
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed scheduler.")
 @click.option("--retry-failed", is_flag=True, help="Also redo the tasks that failed.")
 def run(

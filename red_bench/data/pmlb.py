@@ -13,7 +13,7 @@ import numpy as np
 from red_bench.component import missing_extra
 from red_bench.data.catalogue import catalogue
 from red_bench.data.dataset import Rows, TableSource
-from red_bench.data.download import fetch
+from red_bench.download import fetch
 from red_bench.errors import UserError
 from red_bench.expr import text
 from red_bench.paths import cache_dir

@@ -27,33 +27,38 @@ def mse(expr: Expr, problem: Problem) -> float:
     return problem.mse(evaluate(expr, problem.X))
 
 
+def _children_along(expr: Expr, path: Path, X: Array, whole: bool = False) -> tuple[Any, list[Any]]:
+    """The values of the children of each node on the path, deepest first, evaluating none twice.
+
+    A child on the path is evaluated only if an inverse above it asks which branch it is on. With
+    `whole`, the tree's own value comes first.
+    """
+    if not path:
+        return _values(expr, X) if whole else None, []
+    assert isinstance(expr, Call), "the path leads below a leaf"
+    op, step = OPERATORS[expr.op], path[0]
+    own, levels = _children_along(expr.args[step], path[1:], X, whole or op.branches or op.folds)
+    args = [own]
+    if len(expr.args) == 2:
+        args.insert(1 - step, _values(expr.args[1 - step], X))
+    levels.append((op, step, args))
+    return op.function(*args) if whole else None, levels
+
+
 def residual(expr: Expr, path: Path, X: Array, y: Array, *, unfold: bool = False) -> Array:
     """What the node at `path` must return, row by row, for the whole tree to give `y`.
 
-    A row is NaN where no finite value does. All rows are NaN below `sin`, `cos`, `tan`, `abs` and
-    `cosh`, unless `unfold` asks to invert these on the branch that their child is on now.
+    `X` and `y` are finite. A row is NaN where no finite value does. All rows are NaN below `sin`,
+    `cos`, `tan`, `abs` and `cosh`, unless `unfold` asks to invert these on their child's branch.
     """
-    wanted = np.array(y, dtype=np.float64)
-    with np.errstate(all="ignore"):
-        steps = []
-        for step in path:
-            assert isinstance(expr, Call), "the path leads below a leaf"
-            if OPERATORS[expr.op].folds and not unfold:
+    wanted = np.asarray(y, dtype=np.float64) if path else np.array(y, dtype=np.float64)
+    troubles: list[object] = []  # infinities need looking for only after NumPy has reported one
+    with np.errstate(all="call", under="ignore", call=lambda kind, _: troubles.append(kind)):
+        for op, step, args in reversed(_children_along(expr, path, X)[1]):
+            if op.folds and not unfold:
                 return np.full(len(X), np.nan)
-            steps.append((expr, step))
-            expr = expr.args[step]
-
-        # One pass up the path gives every node's children, so that none is evaluated twice.
-        below, children = _values(expr, X), []
-        for node, step in reversed(steps):
-            args = [below if i == step else _values(arg, X) for i, arg in enumerate(node.args)]
-            children.append(args)
-            if len(children) < len(steps):
-                below = OPERATORS[node.op].function(*args)
-
-        # Zero times a value is NaN exactly where the value is not finite.
-        for (node, step), args in zip(steps, reversed(children), strict=True):
-            wanted = OPERATORS[node.op].inverses[step](wanted, *args)
-            if node.op not in ("add", "sub", "neg"):
-                wanted = wanted + 0 * (wanted + args[step - 1] if len(args) == 2 else wanted)
-        return wanted + 0 * wanted
+            wanted = op.inverses[step](wanted, *args)
+            if troubles:
+                sibling = args[1 - step] if len(args) == 2 else 0.0
+                wanted = np.where(np.isfinite(wanted) & np.isfinite(sibling), wanted, np.nan)
+    return wanted

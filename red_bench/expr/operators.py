@@ -13,6 +13,7 @@ import numpy as np
 Rule = Callable[..., Any]
 GUARD = 0.001  # gplearn's protected operators act at or below this magnitude
 POWER_GUARD = 1e6
+_TINY = np.finfo(np.float64).tiny  # a root below this has lost its digits
 
 
 def select(condition: Any, yes: Any, no: Any) -> Any:
@@ -29,7 +30,9 @@ class Operator:
     #: Per child, `(wanted, *children) ->` the value that makes the result `wanted`, or NaN if none
     #: does. Of several such values, the one on the branch that the child is on now.
     inverses: tuple[Rule, ...] = ()
-    #: Whether the RED paper regards the operator as not invertible.
+    #: Whether an inverse looks at its own child's present value. If not, it may be given None.
+    branches: bool = False
+    #: Whether it has branches and the RED paper regards it as not invertible.
     folds: bool = False
     #: Notation, with `{0}` and `{1}` for the children. Empty means `name(...)` in that language.
     latex: str = ""
@@ -46,7 +49,8 @@ class Operator:
 
 
 def _if(possible: Any, value: Any) -> Any:
-    return np.where(possible, value, np.nan)
+    everywhere = np.count_nonzero(possible) == np.size(possible)
+    return value if everywhere else np.where(possible, value, np.nan)
 
 
 def _nearest_turn(now: Any, first: Any, second: Any, period: float = 2 * np.pi) -> Any:
@@ -56,9 +60,12 @@ def _nearest_turn(now: Any, first: Any, second: Any, period: float = 2 * np.pi) 
 
 
 def _base(t: Any, a: Any, b: Any) -> Any:
+    if np.ndim(b) == 0 and b == 2:  # by far the commonest power
+        return np.copysign(np.sqrt(t), a)
     root, parity = np.abs(t) ** (1 / b), np.abs(b) % 2
     sign = np.where(parity == 1, t, np.where(parity == 0, a, 1.0))
-    return _if(((t >= 0) | (parity == 1)) & (b != 0), np.copysign(root, sign))
+    possible = (b != 0) & ((t >= 0) | (parity == 1)) & ((root >= _TINY) | (t == 0))
+    return _if(possible, np.copysign(root, sign))
 
 
 def _exponent(t: Any, a: Any, b: Any) -> Any:
@@ -110,6 +117,7 @@ _TABLE = (
             lambda r, a, b: select(r != 0, r * np.log(a), 0.0),
         ),
         (_base, _exponent),
+        branches=True,
     ),
     Operator("neg", lambda a: -a, (lambda r, a: -1.0,), (lambda t, a: -t,)),
     Operator(
@@ -124,7 +132,7 @@ _TABLE = (
         "log",
         lambda a: np.log(a),
         (lambda r, a: 1 / a,),
-        (lambda t, a: _if(np.exp(t) > 0, np.exp(t)),),
+        (lambda t, a: _if(t > np.log(_TINY), np.exp(t)),),
         latex=r"\ln\left({0}\right)",
         sheet="LN({0})",
     ),
@@ -220,6 +228,7 @@ _TABLE = (
         lambda a: select(np.abs(a) > GUARD, np.log(np.abs(a)), 0.0),
         (lambda r, a: select(np.abs(a) > GUARD, 1 / a, 0.0),),
         (lambda t, a: _unguarded(np.copysign(np.exp(t), a)),),
+        branches=True,
         plain="log(a)",
         definition=f"where(abs(a) > {GUARD}, log(abs(a)), 0)",
     ),
@@ -228,6 +237,7 @@ _TABLE = (
         lambda a: np.sqrt(np.abs(a)),
         (lambda r, a: np.sign(a) * 0.5 / r,),
         (lambda t, a: _if(t >= 0, np.copysign(t * t, a)),),
+        branches=True,
         plain="sqrt(a)",
         definition="sqrt(abs(a))",
     ),
@@ -239,6 +249,7 @@ _TABLE = (
             lambda r, a, b: select(r != 0, r * np.log(a), 0.0),
         ),
         (lambda t, a, b: _small(_base(t, a, b)), lambda t, a, b: _exponent(t, _small(a), b)),
+        branches=True,
         plain="a**b",
         definition=f"where(logical_and(abs(a) < {POWER_GUARD}, isfinite(a**b)), a**b, 0)",
     ),

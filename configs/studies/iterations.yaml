@@ -1,0 +1,8 @@
+description: "Study: errors and size after each of up to 100 queries."
+# The paper ran its studies on NeSymReS; `--systems nesymres` does so.
+datasets: [feynman-53]
+seeds: [0, 1, 2]
+systems: [gplearn]
+methods:
+  - {name: red, settings: {iterations: 100}}
+  - {name: red-plus, always: false, settings: {queries: 100}}

@@ -1,0 +1,9 @@
+description: "Study: every value, inputs and target, times 1 + U(-noise, noise)."
+datasets: [feynman-53]
+seeds: [0, 1, 2]
+systems: [gplearn]
+methods:
+  - permute
+  - red
+  - {name: red-plus, always: false, settings: {queries: 10}}
+sweep: {name: noise, set: [noise], values: [0, 0.1, 0.3, 0.5, 1]}

@@ -1,0 +1,9 @@
+description: "Study: from 10 to 500 rows."
+datasets: [feynman-53]
+seeds: [0, 1, 2]
+systems: [gplearn]
+methods:
+  - permute
+  - red
+  - {name: red-plus, always: false, settings: {queries: 10}}
+sweep: {name: rows, set: [rows], values: [10, 20, 50, 100, 200, 300, 500]}

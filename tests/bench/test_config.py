@@ -1,0 +1,74 @@
+import pytest
+
+from red_bench.bench.config_file import ConfigFile, bundled_configs
+from red_bench.bench.planner import make_plan
+from red_bench.errors import UserError
+
+BASE = "datasets: [feynman_I_12_1]\nsystems: [gplearn]\n"
+SYSTEM = "datasets: [feynman_I_12_1]\nsystems:\n  - name: gplearn\n"
+SETS = "systems: [gplearn]\ndatasets:\n  - "
+
+
+@pytest.mark.parametrize(
+    ("content", "parts"),
+    [
+        (BASE + "seed: [1]", ["line 3", "unknown key 'seed'; did you mean 'seeds'?"]),
+        ("dataset: [dso]\nsystems: [gplearn]", ["line 1", "did you mean 'datasets'?"]),
+        ("systems: [gplearn]", ["datasets: this is required"]),
+        (BASE + "methods:\n  - red\n  - permut", ["line 5, methods[1]", "did you mean 'permute'?"]),
+        (BASE + "methods: [red, red]", ["line 3", "'red' is listed twice"]),
+        (BASE + "rows: many", ["line 3, rows", "valid integer", "not 'many'"]),
+        (BASE + "rows: 100000000000", ["less than or equal to 10000000"]),
+        (BASE + "noise: -1", ["noise", "greater than or equal to 0"]),
+        (BASE + "noise: .nan", ["noise", "finite"]),
+        (BASE + "split: [0.5, 0.2, 0.2]", ["add up to 0.9"]),
+        (BASE + "limits: {second: 1}", ["limits.second", "did you mean 'seconds'?"]),
+        (BASE + "rows: 10\nrows: 20", ["line 4", "rows is set twice"]),
+        (BASE + "protocol: folds", ["datasets[0]", "no published folds"]),
+        (BASE + "sweep: {name: n, set: [rows], values: [0]}", ["line 3", "greater than"]),
+        (BASE + "sweep: {name: n, set: [systems.gp.x], values: [0]}", ["unknown system 'gp'"]),
+        (SYSTEM + "    setings: {}", ["line 4", "did you mean 'settings'?"]),
+        (SYSTEM + "    settings: {generation: 3}", ["line 4", "did you mean 'generations'?"]),
+        (SYSTEM + "    settings: {generations: 0}", ["systems[0].settings.generations"]),
+        (SYSTEM + "    settings: {p_crossover: 1}", ["line 4", "add up to at most 1"]),
+        (SYSTEM + "    hyper:\n      - {}\n      - {p_cross: 1}", ["line 6", "'p_crossover'?"]),
+        (SYSTEM + "    file: none.py", ["there is no file", "none.py"]),
+        (SYSTEM + "    seeds: [4]", ["gplearn lists seed 4"]),
+        (SETS + "Feynman_I_12_1", ["line 3", "did you mean 'feynman_I_12_1'?"]),
+        (SETS + "{name: a, formula: x*z, variables: {x: [1, 2]}}", ["line 3", "unknown name 'z'"]),
+        (SETS + "{name: a, formula: x, variables: {x: [2, 1]}}", ["low below high"]),
+        (SETS + "{name: a, file: rows.csv, formula: a/b}", ["line 3: for a = 6, b = 3", "0.5"]),
+        (SETS + "{name: =1+1, formula: x, variables: {x: [1, 2]}}", ["a name may hold"]),
+        ("datasets: [a\nsystems: b", ["line 2: not valid YAML"]),
+        ("a: !!python/object/apply:os.getcwd []", ["not valid YAML"]),
+        ("", ["must hold keys"]),
+        pytest.param("a: " + "[" * 5000, ["nested too deeply"], id="deep"),
+        pytest.param("#" * 2_000_000, ["larger than the limit"], id="large"),
+    ],
+)
+def test_a_fault_is_refused_with_its_place(tmp_path, content, parts):
+    (tmp_path / "rows.csv").write_text("a,b,y\n4,2,2\n6,3,0.5\n" + "8,2,4\n9,3,3\n" * 5)
+    (tmp_path / "c.yaml").write_text(content)
+    with pytest.raises(UserError) as caught:
+        make_plan(tmp_path / "c.yaml")
+    for part in parts:
+        assert part in str(caught.value)
+
+
+def test_choices_replace_the_lists_and_bring_what_they_need():
+    choices = {"systems": ["gplearn-stock", "gplearn"], "methods": ["permute"], "seeds": [7]}
+    [arm] = make_plan("configs/feynman.yaml", choices).arms
+    assert [method.name for method in arm.methods] == ["classic", "red", "permute"]
+    assert (len(arm.datasets), arm.datasets[0].seeds) == (53, [7])
+    assert arm.systems[0].family == arm.systems[1].family
+    assert arm.systems[0].hyper == arm.systems[1].hyper
+    with pytest.raises(UserError, match="--systems: unknown system 'gplern'; did you mean"):
+        make_plan("configs/feynman.yaml", {"systems": ["gplern"]})
+
+
+@pytest.mark.parametrize("path", bundled_configs(), ids=lambda path: path.stem)
+def test_the_bundled_configs_are_valid(path):
+    config = ConfigFile(path).config()
+    assert config.description
+    if config.protocol == "split":  # the others need downloads, and have their own tests
+        assert make_plan(path, {"datasets": [config.datasets[0].name]}).arms

@@ -1,0 +1,77 @@
+"""Quick systems and methods, some of them badly behaved, for tests of the harness."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+
+from red_bench.expr import Const, Var, parse
+from red_bench.methods import Method
+from red_bench.systems import System
+
+
+class Line(System):
+    """The best multiple of a random column."""
+
+    hyper = ({"shrink": 0.9},)
+    shrink: float = 1.0
+    pause: float = 0.0
+
+    def fit(self, problem, seed):
+        time.sleep(self.pause)
+        print("a library's chatter must not reach the protocol")
+        column = seed % problem.X.shape[1]
+        x = problem.X[:, column]
+        return Const(self.shrink * float(x @ problem.y / (x @ x))) * Var(column)
+
+
+class Says(System):
+    equation: str = "x0"
+
+    def fit(self, problem, seed):
+        return parse(self.equation)
+
+
+class Misbehaves(System):
+    how: str
+
+    def warm_up(self):
+        if self.how == "start":
+            raise ImportError("no such library")
+
+    def fit(self, problem, seed):
+        if self.how == "hang":
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            subprocess.Popen(["sleep", "600"])
+            ctypes.PyDLL(None).sleep(600)  # native, and holding the interpreter's lock
+        elif self.how == "segfault":
+            ctypes.string_at(0)
+        elif self.how == "abort":
+            os.abort()
+        elif self.how == "memory":
+            hoard = []
+            while len(hoard) < 100:
+                hoard.append(np.ones(2**21))
+                time.sleep(0.005)
+            time.sleep(600)
+        raise RuntimeError("no luck")
+
+
+class Stalls(Method):
+    def propose(self, context):
+        yield context.start + 1
+        time.sleep(600)
+
+
+class Tempts(Method):
+    """Proposes the truth of the tests' `product` set, but then picks a constant."""
+
+    def propose(self, context):
+        yield parse("x0*x1")
+        yield Const(1e3)
+
+    def pick(self, equations, context):
+        return len(equations) - 1
