@@ -75,7 +75,8 @@ class Child:
                 self.close()
 
     def _lines(self, seconds: float, memory_mb: float) -> Iterator[bytes]:
-        started = looked = time.monotonic()
+        started = time.monotonic()
+        next_look = started + _TICK
         pending = b""
         with selectors.PollSelector() as selector:
             selector.register(self._replies, selectors.EVENT_READ)
@@ -89,10 +90,11 @@ class Child:
                 now = time.monotonic()
                 if now - started > seconds:
                     raise Failure("timeout", f"stopped at the time limit of {seconds:g} s")
-                if now - looked >= _TICK and memory_mb < math.inf:
-                    looked = now
+                if now >= next_look and memory_mb < math.inf:
                     if self._memory_mb() > memory_mb:
                         raise Failure("crashed", f"stopped at the memory limit of {memory_mb:g} MB")
+                    # A look costs more where many processes run; keep that near 1% of a core.
+                    next_look = now + min(100 * (time.monotonic() - now), 1.0)
 
     def _memory_mb(self) -> float:
         used = 0

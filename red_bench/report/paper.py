@@ -71,11 +71,11 @@ def table2(system: str, cases: Sequence[Case], as_paper: bool) -> Table:
     ]
     rows = [_row(cases, method, pick) for method in m.methods_of(cases)]
     seconds = sum(o.get("seconds", 0) for case in cases for o in case.outcomes.values())
+    hard, every = (show(m.per_seed(len(some), cases)) for some in (unsolved(cases), cases))
     note = (
-        f"Per seed: Classic's training MSE is above {cases[0].arm.threshold:g} on "
-        f"{show(m.per_seed(len(unsolved(cases)), cases))} of {show(m.per_seed(len(cases), cases))} "
-        f"sets, and all methods ran for {show(m.per_seed(seconds, cases))} s. Test errors, "
-        "operators and seconds cover those unsolved sets; Recovered covers all. Counts are per seed."
+        f"Counts are means over seeds. Classic's training MSE is above {cases[0].arm.threshold:g} "
+        f"on {hard} of {every} sets, and a seed ran for {show(m.per_seed(seconds, cases))} s. "
+        "Test errors, operators and seconds cover those unsolved sets; Recovered covers all."
     )
     if as_paper and _is_papers_experiment(cases):
         family = cases[0].system.family

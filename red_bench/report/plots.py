@@ -104,7 +104,8 @@ def progress(cases: Sequence[Case]) -> Iterator[Plot]:
             for axes, title in zip(
                 panels, ("training error", "test error", "operators"), strict=True
             ):
-                axes.set(xlabel="queries", title=title, ylim=(0, None))
+                axes.set(xlabel="queries", title=title, ylim=(0, 1.08 * axes.dataLim.y1 or 1))
+                axes.locator_params(axis="x", integer=True, nbins=5)
             caption = (
                 f"{system}: the latest equation kept after each query, as a mean over the unsolved "
                 "sets. Each set's errors are scaled so that the largest is 1."

@@ -8,7 +8,6 @@ from pathlib import Path
 from red_bench.bench.cases import Case
 from red_bench.bench.plan import Plan
 from red_bench.bench.results import Results
-from red_bench.data.split import FORMULA_ROWS
 from red_bench.report import it, overview, paired, paper
 from red_bench.report.table import Table
 
@@ -53,13 +52,14 @@ class Section:
     def summary(self) -> str:
         sampling, sweep = self.plan.arms[0].sampling, self.plan.sweep
         sets, seeds = ({case.labels()[key] for case in self.cases} for key in ("dataset", "seed"))
-        facts = [f"{len(sets)} data set(s)", f"{len(seeds)} seed(s)"]
+        counts = ((len(sets), "data set"), (len(seeds), "seed"))
+        facts = [f"{n} {word}{'s' * (n != 1)}" for n, word in counts]
         if sweep:
             facts.append(f"{sweep} at {', '.join(str(arm.value) for arm in self.plan.arms)}")
         elif self.on_folds:
             facts.append("published folds")
-        elif sampling.rows or all(case.dataset.formula for case in self.cases):
-            facts.append(f"up to {sampling.rows or FORMULA_ROWS} rows")
+        elif sampling.rows:
+            facts.append(f"{sampling.rows} rows")
         if sampling.noise and all(arm.sampling.noise == sampling.noise for arm in self.plan.arms):
             facts.append(f"{sampling.noise_kind} noise {sampling.noise:g}")
         return ", ".join(facts)
