@@ -23,7 +23,7 @@ from red_bench.expr import (
 from red_bench.methods import Step
 from red_bench.problem import Array, Problem
 from red_bench.refine.answer import EXACT, Answer, Constant, Scored
-from red_bench.refine.display import digits_needed, rounded, with_tidy_signs
+from red_bench.refine.display import digits_needed, narrowed, rounded, with_tidy_signs
 from red_bench.refine.form import Form, fit_unknowns
 from red_bench.refine.request import Request
 from red_bench.refine.roles import adjustable, measurable, was_fitted
@@ -61,6 +61,8 @@ class _Job:
             best = self.choose(start, found)
             if found.pick and best is not start:
                 steps = found.pick.steps
+                if start is None and len(steps) == 1:  # "a constant became the answer" says nothing
+                    steps = ()
         else:
             assert start is not None
             best = self.refit(start) if task == "refit" else start
@@ -82,7 +84,7 @@ class _Job:
             improved=improved,
             constants=self.constants(best, after.expr),
             alternatives=self.alternatives(best, found.others),
-            steps=steps,
+            steps=tuple(map(narrowed, steps)),
             rows=len(X),
             test_rows=len(test) or len(X),
             validation="all-rows" if is_untouched else "held-out" if len(test) else "leave-one-out",
@@ -176,7 +178,7 @@ class _Job:
         else:
             test, predicted = everything, self.left_out(form)
         final = self.fitted(form, everything).expr
-        if len(form.values) and not form.names:
+        if len(form.values) and not form.names and self.options.operators is None:
             final = with_tidy_signs(final)
         few = everything if len(self.seen) <= SEARCH_ROWS else self.sample
         digits = digits_needed(final, few, self.floor)

@@ -4,6 +4,7 @@ import math
 
 from red_bench.expr import Call, Const, Expr, fold, mse, nodes
 from red_bench.expr.tree import map_leaves
+from red_bench.methods import Step
 from red_bench.problem import Problem
 
 _OPPOSITE = {"add": "sub", "sub": "add"}
@@ -51,3 +52,20 @@ def with_tidy_signs(expr: Expr) -> Expr:
         return Call(node.op, tuple(args))
 
     return fold(expr, lambda leaf: leaf, branch)
+
+
+def narrowed(step: Step) -> Step:
+    """The step about the smallest part whose form changed. Constants around it may have moved."""
+
+    def shape(expr: Expr) -> Expr:
+        return map_leaves(expr, lambda leaf: Const(0.0) if isinstance(leaf, Const) else leaf)
+
+    before, after = step.before, step.after
+    while isinstance(before, Call) and isinstance(after, Call) and before.op == after.op:
+        pairs = [
+            (a, b) for a, b in zip(before.args, after.args, strict=True) if shape(a) != shape(b)
+        ]
+        if len(pairs) != 1:
+            break
+        before, after = pairs[0]
+    return Step(before, after, step.how)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from red_bench.data.tables import Dataset
 from red_bench.errors import UserError, unknown
@@ -84,7 +84,7 @@ class REDRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(
             self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=MIN_ROWS
         )
-        weights = _check_sample_weight(sample_weight, X, np.float64, ensure_non_negative=True)
+        weights = _weights(sample_weight, len(y))
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])])
         rows = _merged(Problem(X, y.astype(np.float64), weights))
         data = Dataset(rows, tuple(map(str, names)), target if isinstance(target, str) else "y")
@@ -139,11 +139,20 @@ class REDRegressor(RegressorMixin, BaseEstimator):
         )
 
 
+def _weights(given: Any, rows: int) -> Array:
+    if given is None or np.isscalar(given):
+        given = np.full(rows, 1.0 if given is None else given)
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise UserError(f"sample_weight has shape {weights.shape}, but there are {rows} rows")
+    if weights.min() < 0 or not weights.any():
+        raise UserError("sample weights must not be negative, nor all zero")
+    return weights
+
+
 def _merged(rows: Problem) -> Problem:
     """Identical rows as one with their summed weight: a weight of 2 is the row given twice."""
     assert rows.weights is not None
-    if not rows.weights.any():
-        raise UserError("all sample weights are zero")
     rows = rows.take(rows.weights > 0)
     distinct, kind = np.unique(np.column_stack([rows.X, rows.y]), axis=0, return_inverse=True)
     if len(distinct) < MIN_ROWS:

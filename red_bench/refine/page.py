@@ -142,6 +142,9 @@ def _trade_off(answer: Answer) -> Markup | None:
                 )
         if errors.max() > 10 * errors.min():
             axes.set_yscale("log")
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.tick_params(axis="y", which="minor", labelleft=False)
+            axes.set_ylim(top=10 ** np.ceil(np.log10(1.2 * errors.max())))
         if len(inexact) < len(lines):
             high = axes.get_ylim()[1]
             ticks = [tick for tick in axes.get_yticks() if 3 * floor < tick <= high]

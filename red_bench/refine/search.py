@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from red_bench.errors import UserError
-from red_bench.expr import Expr, evaluate, unguard
+from red_bench.expr import Expr, evaluate, text, unguard
 from red_bench.expr.parse import operator_named
 from red_bench.methods import METHODS, Candidate, Context, Method
 from red_bench.refine.request import Request
@@ -39,7 +39,7 @@ def engines(request: Request) -> tuple[System, Method]:
     if options.operators is not None:
         wishes["operators"] = tuple(dict.fromkeys(map(operator_named, options.operators)))
     if request.fixed:
-        wishes["fixed"] = request.fixed
+        wishes["fixed"] = tuple(map(text, request.fixed))
     if unmet := set(wishes) - {setting.name for setting in fields(method)}:
         raise UserError(f"the method {options.method} has no setting {unmet.pop()!r}; use red-plus")
     # Another system's `operators` may be in its own terms; the method holds its answers to ours.
@@ -80,7 +80,7 @@ def search(
                 kept.append(candidate)
                 if progress:
                     progress(candidate.expr)
-            if context.out_of_time():
+            if not context.cut_short and context.out_of_time():  # else the method is winding up
                 break
         stopped = "time" if context.cut_short else "finished"
     except (KeyboardInterrupt, SystemError) as error:
@@ -89,11 +89,15 @@ def search(
             raise
         stopped = "interrupted"
 
+    def pick() -> Candidate | None:
+        return kept[method.pick([each.expr for each in kept], context)] if kept else None
+
+    def is_defined(candidate: Candidate) -> bool:
+        return bool(np.isfinite(evaluate(candidate.expr, X)).all())
+
     # The inputs of all rows, but never their targets, veto an equation that lacks a value there.
-    while kept:
-        pick = kept[method.pick([candidate.expr for candidate in kept], context)]
-        if np.isfinite(evaluate(pick.expr, X)).all():
-            plain = Candidate(unguard(pick.expr, X), steps=pick.steps)
-            return Found(plain, [candidate.expr for candidate in kept], stopped)
-        kept = [candidate for candidate in kept if candidate.expr != pick.expr]
-    return Found(None, [], stopped)
+    if (best := pick()) and not is_defined(best):
+        kept = list(filter(is_defined, kept))
+        best = pick()
+    plain = best and Candidate(unguard(best.expr, X), steps=best.steps)
+    return Found(plain, [candidate.expr for candidate in kept], stopped)

@@ -113,7 +113,7 @@ def test_junk_terms():
 
 
 def test_the_same_seed_gives_the_same_answer():
-    columns = {"a": DRAWS[0], "b": DRAWS[1], "y": DRAWS[0] ** 1.7 / DRAWS[1] + 0.02 * DRAWS[2]}
+    columns = {"a": DRAWS[0], "b": DRAWS[1], "y": DRAWS[0] / DRAWS[1] + 0.02 * DRAWS[2]}
     first = refine(columns, "--seed", "3")
     assert refine(columns, "--seed", "3", "--jobs", "2") == first
     assert refine(columns, "--seed", "4")["test_nmse"] != first["test_nmse"]

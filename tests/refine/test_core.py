@@ -118,7 +118,7 @@ def test_a_fixed_part_survives_and_operators_are_kept_to():
     answer = refine(np.c_[X, z], y, "1.25*sin(z) + x", fixed=["1.25*sin(z)"])
     assert 1.25 * call("sin", parse("x1")) in [node for _, node in nodes(answer.best.expr)]
     assert answer.best.nmse < 1e-20
-    answer = refine(X, np.exp(X / 20), operators=["+", "*"])
+    answer = refine(X, np.exp(X / 40) + 0.02 * NOISE, operators=["+", "*"])
     assert {getattr(node, "op", "add") for _, node in nodes(answer.best.expr)} <= {
         "add",
         "mul",

@@ -1,0 +1,157 @@
+"""The figures of docs/refine.md.
+
+python scripts/bench_refine.py speed
+python scripts/bench_refine.py published EQUATIONS.csv
+python scripts/bench_refine.py start
+"""
+
+import csv
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+
+from red_bench.data.catalogue import catalogue
+from red_bench.data.formula import Formula
+from red_bench.data.recovery import agrees
+from red_bench.data.tables import Dataset
+from red_bench.errors import UserError
+from red_bench.expr import Const, Expr, Var, evaluate, nodes, replace, subtree, text, variables
+from red_bench.refine.core import refine
+from red_bench.refine.request import Options, prepare_rows
+from red_bench.refine.roles import adjustable
+from red_bench.seeds import digest, rng_for
+
+ROWS = 300
+
+
+@click.group()
+def main() -> None:
+    """The figures of docs/refine.md."""
+
+
+def attempt(name: str, truth: Formula, equation: str | None, seed: int) -> tuple[bool, float]:
+    """Whether `refine` recovers the formula from 300 rows, and its CPU seconds."""
+    rows = truth.sample(ROWS, rng_for(name, seed))
+    data = Dataset(rows, tuple(f"x{i}" for i in range(len(truth.names))), "y")
+    began = time.process_time()
+    try:
+        answer = refine(prepare_rows(data, Options(equation=equation, seed=seed)))
+        found, shown = agrees(answer.best.expr, truth), answer.equation
+    except UserError as error:
+        found, shown = False, f"refused: {error}"
+    seconds = time.process_time() - began
+    if not found and equation:
+        click.echo(f"missed {name}: {text(truth.expr, digits=6)}", err=True)
+        click.echo(f"  from {equation}\n  got  {shown[:200]}", err=True)
+    return found, seconds
+
+
+def tally(what: str, results: list[tuple[bool, float]]) -> None:
+    found, seconds = zip(*results, strict=True)
+    median = statistics.median(seconds)
+    click.echo(f"{what}: {sum(found)} of {len(found)} recovered, median {median:.2f} CPU seconds")
+
+
+@main.command()
+@click.argument("equations", type=click.File(encoding="utf-8"))
+def published(equations) -> None:
+    """Start from each NeSymReS equation that the RED paper left unsolved.
+
+    EQUATIONS has the columns system, seed, dataset, equation and train_mse, as collected from the
+    result files in the paper's repository; x_0 is the first variable.
+    """
+    results = []
+    for row in csv.DictReader(equations):
+        if row["system"] == "nesymres" and float(row["train_mse"]) > 0.001:
+            truth = catalogue("feynman")[row["dataset"]]
+            equation = re.sub(r"x_(\d)", r"x\1", row["equation"])
+            results.append(attempt(row["dataset"], truth, equation, int(row["seed"])))
+    tally("From the paper's unsolved NeSymReS equations", results)
+
+
+def spoilt(truth: Formula, rng: np.random.Generator) -> Expr:
+    """The formula with constants off by up to 30%, and a variable or 1 in place of one subtree.
+
+    The subtree holds an operator and a variable, and at most a third of the nodes where possible.
+    """
+    rows, expr = truth.sample(ROWS, rng), truth.expr
+    parts = [(p, n) for p, n in nodes(expr) if p and n.size > 1 and variables(n)]
+    parts = [(p, n) for p, n in parts if 3 * n.size <= expr.size] or parts
+    parts = parts or [(p, n) for p, n in nodes(expr) if p]
+    for _ in range(100):
+        start = expr
+        for path in adjustable(expr, rows, ()):
+            value = subtree(expr, path).value * rng.uniform(0.7, 1.3)
+            start = replace(start, path, Const(float(f"{value:.2g}")))
+        path, part = parts[rng.integers(len(parts))]
+        leaves = [Const(1.0), *map(Var, sorted(variables(part)))]
+        start = replace(start, path, leaves[rng.integers(len(leaves))])
+        if variables(start) and np.isfinite(evaluate(start, rows.X)).all():
+            break
+    return start
+
+
+@main.command()
+@click.option("--count", default=20, help="How many formulas that discovery misses.")
+@click.option("--seed", default=0)
+def start(count: int, seed: int) -> None:
+    """Whether a flawed start helps where discovery alone fails.
+
+    Goes through the distinct Feynman and DSO formulas, in the order of their hashes.
+    """
+    formulas = {text(f.expr): (n, f) for c in ("dso", "feynman") for n, f in catalogue(c).items()}
+    alone, helped = [], []
+    for key in sorted(formulas, key=digest):
+        name, truth = formulas[key]
+        alone.append(attempt(name, truth, None, seed))
+        if not alone[-1][0]:
+            helped.append(attempt(name, truth, text(spoilt(truth, rng_for(name, seed))), seed))
+            click.echo(f"{name}: {'recovered' if helped[-1][0] else 'missed'}", err=True)
+        if len(helped) == count:
+            break
+    tally("Discovery alone", alone)
+    tally("Its misses, from a flawed start", helped)
+
+
+def command(*arguments: object) -> tuple[str, str]:
+    """Run red-bench in a new process. Returns what it printed, and its time and memory."""
+    began = time.perf_counter()
+    program = Path(sys.executable).with_name("red-bench")
+    child = subprocess.Popen(
+        [program, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    printed = child.stdout.read().decode()
+    usage = os.wait4(child.pid, 0)[2]
+    wall, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
+    return printed, f"{wall:5.2f} s ({cpu:.2f} s of CPU), {usage.ru_maxrss / 1024:4.0f} MB"
+
+
+@main.command()
+def speed() -> None:
+    """Time and memory of the whole command, without a start."""
+    with tempfile.TemporaryDirectory() as folder:
+        table, model = Path(folder, "table.csv"), Path(folder, "model.json")
+        for case, (rows, noise) in enumerate([(300, 0), (300, 0), (300, 0.01), (10**6, 0.01)]):
+            rng = np.random.default_rng(0)
+            a, b, c, d = X = rng.uniform(1, 5, (4, rows))
+            y = 2.5 * a * b**2 / c + np.sin(d)
+            y += noise * y.std() * rng.normal(size=rows)
+            np.savetxt(table, np.c_[X.T, y], "%.17g", ",", header="a,b,c,d,y", comments="")
+            printed, cost = command("refine", table, "--json", "--save", model)
+            if case:  # the first run may compile
+                equation = json.loads(printed)["equation"]
+                click.echo(f"refine  {rows:9,} rows, noise {noise:4.0%}: {cost}  {equation}")
+        click.echo(f"predict {rows:9,} rows:             {command('predict', model, table)[1]}")
+
+
+if __name__ == "__main__":
+    main()
