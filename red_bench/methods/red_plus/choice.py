@@ -1,0 +1,99 @@
+"""Polishing one equation, and choosing among several by length against error."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from red_bench.expr import Const, Expr, unguard
+from red_bench.expr.tree import map_leaves
+from red_bench.methods.red_plus.fixed import Fixed
+from red_bench.problem import Problem
+from red_bench.systems.sieve import polish as polishing
+from red_bench.systems.sieve.judge import Fit, Judge, reweighted, spread
+from red_bench.systems.sieve.length import is_parameter, length, parameter_count
+from red_bench.systems.sieve.linearised import loosen
+
+ROWS = 8000  # of each of train and validation that a choice looks at
+_CONTENDERS = 12
+_AS_SHORT = 3.5  # a start that is right stays, unless another form is shorter by more than this
+
+
+def description_length(expr: Expr, problem: Problem) -> float:
+    """The nats that describe the equation, as it stands, and the rows given it. Lower is better."""
+    with np.errstate(all="ignore"):
+        judge = Judge(problem)
+        return judge.score(Fit(judge.tidy(expr), judge.measure(expr).error))
+
+
+def refitted(expr: Expr, judge: Judge) -> Fit:
+    """A given equation with all its constants fitted, round or not."""
+    fit = polishing.settle(judge.tidy(expr), judge)
+    if not judge.exact(fit):
+        fit = polishing.settle(loosen(fit.expr), judge, 200)
+        free = polishing.settle(loosen(fit.expr, judge), judge, 200)
+        fit = min(fit, polishing.prune_and_round(free, judge), key=judge.score)
+    return fit
+
+
+def polish(
+    expr: Expr,
+    problem: Problem,
+    *,
+    fixed: Sequence[Expr] = (),
+    operators: Collection[str] | None = None,
+) -> Expr:
+    """The equation refitted, without idle parts, and with round constants where the data agree.
+
+    The subtrees in `fixed` stay as they are. An equation that is undefined on some rows, whatever
+    its constants, is returned unchanged.
+    """
+    hidden = Fixed(fixed, problem.X.shape[1])
+    whole = Judge(hidden.extend(problem), operators, hidden.required(expr))
+    judge = whole.on(spread(whole.problem, ROWS))
+    with np.errstate(all="ignore"):
+        fit = polishing.polish(refitted(unguard(hidden.hide(expr), whole.X), judge), judge)
+        fit = polishing.on_all_rows(fit.expr, whole)
+        return hidden.reveal(polishing.finished(fit, whole)) if fit.error < np.inf else expr
+
+
+def _form(expr: Expr) -> Expr:
+    return map_leaves(expr, lambda leaf: Const(0.0) if is_parameter(leaf) else leaf)
+
+
+def ranking(equations: Sequence[Expr], train: Problem, validation: Problem) -> list[int]:
+    """The indices of the contenders, best first. Of equations with one form, only the last is in.
+
+    Constants are refitted on the training rows alone, so that the validation rows are new to every
+    equation. The description length is then taken over both.
+    """
+    train, validation = spread(train, ROWS), spread(validation, ROWS)
+    plain = Judge(train.join(validation))
+    tidy = [plain.tidy(expr) for expr in equations]
+    scores = {i: plain.score(plain.measure(tidy[i])) for i in range(len(tidy))}
+    latest = {_form(tidy[i]): i for i in scores if scores[i] < np.inf}
+    contenders = sorted(latest.values(), key=scores.__getitem__)[:_CONTENDERS] or [0]
+    judge = reweighted(plain, tidy[contenders[0]])
+    fitter = Judge(judge.problem.take(slice(len(train))))
+    for i in contenders:
+        given = judge.measure(tidy[i])
+        fit = given if judge.exact(given) else judge.measure(fitter.fit(tidy[i], 40, 1e-5).expr)
+        scores[i] = judge.score(fit)
+    return sorted(contenders, key=lambda i: (round(scores[i], 3), -i))
+
+
+def choose(equations: Sequence[Expr], train: Problem, validation: Problem) -> int:
+    """The index of the best equation, by description length. `validation` may have no rows.
+
+    The first equation is taken to be the start. It wins if the rows cannot tell it, with the
+    constants that it has, from the best, and it is about as short.
+    """
+    with np.errstate(all="ignore"):
+        best = ranking(equations, train, validation)[0]
+        judge = Judge(spread(train, ROWS).join(spread(validation, ROWS)))
+        first, other = judge.measure(equations[0]), judge.measure(equations[best])
+        start, winner = judge.tidy(first.expr), judge.tidy(other.expr)
+        count = parameter_count(winner)
+        by_chance = count + 3 * np.sqrt(2 * count) + 1e-3
+        as_good = judge.rows * np.log(first.error / other.error) <= by_chance
+        allowance = _AS_SHORT if judge.exact(first) or _form(start) == _form(winner) else 0
+        return 0 if as_good and length(start) <= length(winner) + allowance else best

@@ -1,0 +1,99 @@
+"""The equations found so far, and which to work on next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from red_bench.methods.base import Step
+from red_bench.systems.sieve.judge import Fit, Judge
+from red_bench.systems.sieve.length import length
+from red_bench.tune import T
+
+_HOPE = 3.0  # the length that polishing is expected to save
+
+
+@dataclass(eq=False)
+class State:
+    fit: Fit
+    #: The number of the start or the system's answer that it descends from.
+    family: int
+    steps: tuple[Step, ...]
+    polished: bool = False
+    #: How often its edits have been tried.
+    visits: int = 0
+    score: float = np.inf
+    index: int = -1
+
+
+class Pool:
+    """Ranks equations by how many others are both as short and as accurate.
+
+    Rivals in an equation's own family count extra, and so does the work that the family has had.
+    That keeps one line of ever closer approximations from crowding out the true form.
+    """
+
+    def __init__(self, judge: Judge):
+        self.judge, self.states = judge, list[State]()
+        self._marks: set[tuple[str, int]] = set()
+        # Per state: length, merit, family, rivals, rivals in the family, and a handicap.
+        self._table = np.empty((6, 256))
+        self._turns = np.zeros(0)
+
+    def is_new(self, fit: Fit, size: float = 0) -> bool:
+        """Whether no equation had this error before. Equal errors mean equal functions."""
+        mark = f"{fit.error:.3e}", int(size if fit.error > self.judge.floor else fit.expr.size)
+        new = fit.error < np.inf and mark not in self._marks
+        self._marks.add(mark)
+        return new
+
+    def add(self, state: State) -> None:
+        size = length(state.fit.expr) - _HOPE * (not state.polished)
+        # Under noise, a longer equation must beat a shorter one by more than chance would.
+        merit = np.log(state.fit.error) + self.judge.price * size / self.judge.rows
+        state.index = count = len(self.states)
+        if count == self._table.shape[1]:
+            self._table = np.hstack([self._table, self._table])
+        if state.family >= len(self._turns):
+            self._turns = np.append(self._turns, np.zeros(state.family + 1 - len(self._turns)))
+        lengths, merits, families = self._table[:3, :count]
+        better = (lengths <= size) & (merits <= merit)
+        rivals = np.count_nonzero(better), np.count_nonzero(better & (families == state.family))
+        handicap = size / T("ls", 12) - T("raw", 0.7) * (not state.polished)
+        self._table[:, count] = size, merit, state.family, *rivals, handicap
+        self._count_against(count, 1)
+        self.states.append(state)
+        self.judge.work += 25 + count / 100
+
+    def _count_against(self, index: int, change: int) -> None:
+        size, merit, family = self._table[:3, index]
+        lengths, merits, families, rivals, kin = self._table[:5, : len(self.states)]
+        worse = (lengths >= size) & (merits > merit)
+        rivals[worse] += change
+        kin[worse & (families == family)] += change
+
+    def retire(self, state: State) -> None:
+        """Take out a state whose polished form will stand for it."""
+        self._count_against(state.index, -1)
+        self._table[[0, 1, 5], state.index] = np.inf
+
+    def visit(self, state: State, last: bool) -> None:
+        state.visits += 1
+        self._turns[state.family] += 1
+        self._table[5, state.index] += np.inf if last else T("revisit", 2.0)
+
+    def next(self) -> State | None:
+        """The most promising state, or None when all are spent."""
+        _, _, families, rivals, kin, handicaps = self._table[:, : len(self.states)]
+        turns = self._turns[families.astype(int)]
+        ranks = T("a", 0.5) * np.log1p(np.maximum(rivals, 0)) + handicaps
+        ranks += T("b", 0.7) * np.log1p(np.maximum(kin, 0)) + T("c", 0.4) * np.log1p(turns)
+        self.judge.work += 20 + len(ranks) / 50
+        return self.states[ranks.argmin()] if len(ranks) and ranks.min() < np.inf else None
+
+    def most_accurate(self, price: float) -> State | None:
+        """The untried state with the lowest log error plus `price` times its length."""
+        lengths, merits = self._table[:2, : len(self.states)]
+        for index in np.argsort(merits + price * lengths)[:20]:
+            if not self.states[index].visits and merits[index] < np.inf:
+                return self.states[index]
+        return None

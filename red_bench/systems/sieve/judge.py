@@ -1,0 +1,160 @@
+"""Fitting equations to one set of rows, and weighing their length against their error."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from red_bench.expr import Call, Const, Expr, evaluate, nodes, variables
+from red_bench.problem import Array, Problem
+from red_bench.systems.sieve.algebra import Normal
+from red_bench.systems.sieve.descent import Model
+from red_bench.systems.sieve.length import length, parameter_count
+from red_bench.systems.sieve.vocabulary import spelled
+
+_ROUNDING = 1e-25  # an error below this share of the target's mean square is no error
+_POLE = 12.0  # the extra length of an inexact equation with a pole among the rows
+
+
+class Fit(NamedTuple):
+    expr: Expr
+    error: float
+
+
+def spread(problem: Problem, rows: int) -> Problem:
+    """At most `rows` rows, drawn evenly whatever the table's order; always the same ones."""
+    if len(problem) <= rows:
+        return problem
+    chosen = np.random.default_rng(0).choice(len(problem), rows, replace=False, shuffle=False)
+    return problem.take(np.sort(chosen))
+
+
+class Judge:
+    """Rows, the rules that an equation must keep to, and a count of the work done on them."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        operators: Collection[str] | None = None,
+        required: Collection[int] = (),
+    ):
+        self.problem, self.operators, self.required = problem, operators, set(required)
+        self.X = np.array(problem.X, dtype=np.float64, order="C")
+        self.y = np.array(problem.y, dtype=np.float64)
+        weights = np.ones(len(problem)) if problem.weights is None else problem.weights
+        #: The root of each row's share of the error.
+        self.scale = np.sqrt(weights / weights.sum())
+        self.rows = int(np.count_nonzero(weights))
+        #: Errors are never reported lower than this.
+        self.floor = max(_ROUNDING * problem.mse(0.0), 1e-300)
+        self.variance = max(problem.variance(), self.floor)
+        self.normal = Normal(self.X)
+        #: Nats per unit of length: near the log of the number of symbols, less on few rows.
+        self.price = min(max(0.37 * math.log(self.rows), 1.1), 2.0)
+        #: In units of about a microsecond.
+        self.work = 0.0
+
+    def on(self, problem: Problem) -> "Judge":
+        """A judge with the same rules for other rows."""
+        return Judge(problem, self.operators, self.required)
+
+    def allows(self, expr: Expr) -> bool:
+        if self.required and not self.required <= variables(expr):
+            return False
+        return self.allows_only(expr)
+
+    def allows_only(self, expr: Expr) -> bool:
+        """Whether the operators are allowed, whatever is missing."""
+        return spelled(expr, self.operators) is not None
+
+    def measure(self, expr: Expr) -> Fit:
+        """The equation with its error, as it stands."""
+        self.work += expr.size * (2 + len(self.y) / 300)
+        return Fit(expr, max(self.problem.mse(evaluate(expr, self.X)), self.floor))
+
+    def fit(self, expr: Expr, evaluations: int = 100, tolerance: float = 1e-7) -> Fit:
+        """The equation with its parameters fitted. Round constants stay as they are."""
+        model = Model(expr, self.X.shape[1])
+        error, used = model.descend(
+            self.X, self.y, self.scale, evaluations, tolerance, 1e-7 * self.floor
+        )
+        steps = expr.size + len(model.values) ** 2 / 30
+        self.work += 40 + 7 * expr.size + used * steps * (0.1 + len(self.y) / 700)
+        return Fit(model.tree(), max(error, self.floor))
+
+    def tidy(self, expr: Expr) -> Expr:
+        """The normal form."""
+        self.work += 12 * expr.size
+        return self.normal.rewrite(expr)
+
+    def exact(self, fit: Fit) -> bool:
+        """Whether the error is only rounding, with rows to spare."""
+        return fit.error <= self.floor and parameter_count(fit.expr) <= max(self.rows - 3, 1)
+
+    def score(self, fit: Fit) -> float:
+        """The description length in nats: of the equation, and of the rows given the equation.
+
+        Each parameter takes one row out of the evidence, which charges it for its precision.
+        """
+        count = parameter_count(fit.expr)
+        if not fit.error < math.inf or count > max(self.rows - 3, 1):
+            return math.inf
+        pole = fit.error > self.floor and self.has_pole(fit.expr)
+        misfit = math.log(fit.error) - math.log(self.variance)
+        evidence = (self.rows - count if misfit < 0 else self.rows) / 2 * misfit
+        return evidence + self.price * (length(fit.expr) + _POLE * pole)
+
+    def has_pole(self, expr: Expr) -> bool:
+        """Whether a denominator changes sign among the rows."""
+        return any(self._crosses_zero(part) for part in _denominators(expr))
+
+    def _crosses_zero(self, expr: Expr) -> bool:
+        if isinstance(expr, Call) and expr.op in ("mul", "pow", "abs", "sqrt"):
+            return any(map(self._crosses_zero, expr.args[: 1 + (expr.op == "mul")]))
+        values = evaluate(expr, self.X)
+        return bool(values.min() < 0 < values.max())
+
+
+def _denominators(expr: Expr) -> list[Expr]:
+    found = []
+    for _, node in nodes(expr):
+        if isinstance(node, Call):
+            last = node.args[-1]
+            if node.op == "div":
+                found.append(last)
+            elif node.op == "tan":
+                found.append(Call("cos", node.args))
+            elif node.op == "pow" and isinstance(last, Const) and last.value < 0:
+                found.append(node.args[0])
+    return found
+
+
+def relative(problem: Problem, values: Array, temper: float) -> Problem:
+    """The rows weighted as if their errors grew with `values`, from `temper` times the median up.
+
+    The weights have a geometric mean of 1, so that sums of squares compare as likelihoods do.
+    """
+    size = np.abs(values) / (np.abs(values).max() or 1.0)
+    weights = 1 / (size**2 + max(temper * np.median(size), 1e-30) ** 2)
+    return Problem(problem.X, problem.y, weights / np.exp(np.log(weights).mean()))
+
+
+def reweighted(judge: Judge, expr: Expr) -> Judge:
+    """A judge of relative errors if those explain a good equation's misfit far better.
+
+    Where the target spans decades, plain errors see only its largest rows. Weights that come with
+    the rows are never changed.
+    """
+    if judge.problem.weights is not None or judge.rows < 30:
+        return judge
+    best, lowest = judge, 0.6 * (fit := judge.fit(expr, 30, 1e-3)).error
+    if not judge.floor < fit.error < 0.1 * judge.variance:
+        return judge
+    for temper in 1.0, 0.03:
+        other = judge.on(rows := relative(judge.problem, evaluate(fit.expr, judge.X), temper))
+        assert rows.weights is not None
+        error = other.fit(fit.expr, 30, 1e-3).error
+        if error < 0.01 * other.variance and error * rows.weights.mean() < lowest:
+            best, lowest = other, error * rows.weights.mean()
+    return best
