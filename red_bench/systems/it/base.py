@@ -19,7 +19,7 @@ class ITSystem(System):
     max_terms: Annotated[int, Ge(1), Le(2000)] = 200
     #: The most variables in a term.
     max_variables: Annotated[int, Ge(1)] = 3
-    #: Whether to use only terms without a pole or gap anywhere in the variables' ranges.
+    #: Whether to avoid terms that have a pole, a gap or a spike in the box that the rows span.
     safe: bool = True
     #: Of a longer table, this many evenly spaced rows are used, and those with extreme inputs.
     max_rows: Annotated[int, Ge(_FEWEST_ROWS)] = 10_000

@@ -42,9 +42,12 @@ class Elm(ITSystem):
         if self.grid:
             return self.best_of_grid(problem, seed).fit(problem, seed)
         terms = self.draw(problem.X, np.random.default_rng(seed))
+        values, y = it.columns(terms, problem.X), problem.y - problem.y.mean()
+        if self.safe:
+            tame = it.tame(terms, values, problem.X)
+            terms, values = terms[tame], values[tame]
         if not len(terms):
             return Const(float(problem.y.mean()))
-        values, y = it.columns(terms, problem.X), problem.y - problem.y.mean()
         means, norms = it.standardise(values)
         kind, size = paths.Lars if self.lasso else paths.Pursuit, np.abs(y).max()
         limits = self.steps, self.patience, self.max_terms
@@ -66,7 +69,7 @@ class Elm(ITSystem):
         exponents = it.distinct(np.where(has_zero, np.abs(exponents), exponents))
         exponents = exponents[exponents.any(axis=1)]
         terms = it.combine(exponents[np.abs(exponents).sum(1).argsort(kind="stable")], FUNCTIONS)
-        return terms[it.safe(terms, X)] if self.safe else terms
+        return terms[it.reach(terms, X) < np.inf] if self.safe else terms
 
     def best_of_grid(self, problem: Problem, seed: int) -> "Elm":
         """The point of the grid with the best mean R² over three unshuffled folds."""

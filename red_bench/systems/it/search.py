@@ -104,7 +104,7 @@ class Search:
         highest = np.abs(terms[:, :-1]).max(axis=1)
         terms = terms[(used > 0) & (used <= settings.max_variables) & (highest <= _HIGHEST_POWER)]
         if settings.safe:
-            terms = terms[it.safe(terms, self.problem.X)]
+            terms = terms[it.reach(terms, self.problem.X) < np.inf]
         return terms[: settings.candidates]
 
     def expand(self, node: Node, phase: int) -> Iterator[Node]:
@@ -122,6 +122,8 @@ class Search:
         # Scores that differ only by rounding keep their order.
         best = np.argsort((errors / scorer.error).round(9), kind="stable")[: settings.shortlist]
         terms = terms[best[errors[best] < scorer.error * (1 - settings.gain)]]
+        if settings.safe:
+            terms = terms[it.tame(terms, it.columns(terms, self.problem.X), self.problem.X)]
         terms = terms[np.argsort(it.keys(terms))]
         values = self.columns(terms)
         for taken in islice(scorer.walks(values[:, :rows], room, settings.gain), settings.children):

@@ -33,6 +33,8 @@ _TREES = list(FUNCTIONS.values())
 #: Beyond this argument, the value of sin, cos or tan depends on how the product is rounded.
 _LARGEST_ANGLE = 1e9
 _LARGEST_VALUE = 1e100
+_LONGEST_REACH = 30
+_QUARTER = np.pi / 2
 _EXACT = 1e-20  # the NMSE of a fit that is right to rounding error
 
 
@@ -63,14 +65,19 @@ def columns(terms: Array, X: Array) -> Array:
     from red_bench.systems.linear import monomials
 
     values = monomials(X, terms[:, :-1])
-    batch = 1 + 2**16 // len(X)  # columns that fit the processor's cache
-    for code in np.unique(terms[:, -1]):
+    _transform(values, terms[:, -1])
+    return values
+
+
+def _transform(values: Array, functions: Array) -> None:
+    """Apply each column's function to it, in place."""
+    batch = 1 + 2**16 // values.shape[1]  # columns that fit the processor's cache
+    for code in np.unique(functions):
         if isinstance(_TREES[code], Call):
-            chosen = np.flatnonzero(terms[:, -1] == code)
+            chosen = np.flatnonzero(functions == code)
             for part in np.split(chosen, range(batch, len(chosen), batch)):
                 flat = evaluate(_TREES[code], values[part].reshape(-1, 1))
                 values[part] = flat.reshape(len(part), -1)
-    return values
 
 
 def standardise(values: Array) -> tuple[Array, Array]:
@@ -102,22 +109,31 @@ def _bounds(exponents: Array, X: Array) -> tuple[Array, Array]:
     return low, high
 
 
-def safe(terms: Array, X: Array) -> Array:
-    """Which terms are finite everywhere in the box that X spans, and not just on its rows."""
+def reach(terms: Array, X: Array) -> Array:
+    """How far each term's value can range in the box that X spans, and not just on its rows.
 
-    def uses(*names: str) -> Array:
-        return np.isin(terms[:, -1], codes(*names))
-
+    It is infinite for a term with a pole or a gap in the box, or with an angle too large to trust.
+    """
     with np.errstate(all="ignore"):
         low, high = _bounds(terms[:, :-1], X)
-        return ~(
-            np.isnan(low)
-            | uses("sin", "cos", "tan") & (np.maximum(-low, high) > _LARGEST_ANGLE)
-            | uses("tan") & (np.round(low / np.pi) != np.round(high / np.pi))
-            | uses("sqrt") & (low < 0)
-            | uses("log") & (low <= 0)
-            | uses("log1p") & (low <= -1)
-        )
+        # Every function has its extremes at the ends, at zero or at a quarter turn.
+        turns = (np.ceil(low / _QUARTER) + np.arange(4)[:, None]) * _QUARTER
+        values = np.clip(np.vstack([low, high, 0 * low, turns]), low, high).T.copy()
+        _transform(values, terms[:, -1])
+        widths = np.ptp(values, axis=1)
+        periodic = np.isin(terms[:, -1], codes("sin", "cos", "tan"))
+        widths[periodic & (np.maximum(-low, high) > _LARGEST_ANGLE)] = np.inf
+        poles = np.round(low / np.pi) != np.round(high / np.pi)
+        widths[poles & (terms[:, -1] == codes("tan"))] = np.inf
+        return np.where(widths < np.inf, widths, np.inf)
+
+
+def tame(terms: Array, values: Array, X: Array) -> Array:
+    """Which terms vary in the box that X spans not much more than their `values` on X's rows.
+
+    A weight fitted to a faint trace of any other term would explode between the rows.
+    """
+    return reach(terms, X) <= _LONGEST_REACH * np.ptp(values, axis=1)
 
 
 def _tree(term: Array, weight: float) -> Expr:

@@ -21,7 +21,7 @@ def test_the_printed_equation_is_the_fitted_one(seed):
     rng = np.random.default_rng(seed)
     X = rng.uniform([1, -3, 0, 100], [9, 3, 1, 900], (40, 4))
     terms = it.distinct(it.combine(rng.integers(-3, 4, (300, 4)), ALL))
-    terms = terms[it.safe(terms, X) & terms[:, :-1].any(axis=1)]
+    terms = terms[(it.reach(terms, X) < np.inf) & terms[:, :-1].any(axis=1)]
     values = it.columns(terms, X)
     weights = rng.normal(size=len(terms)) / np.abs(values).max(axis=1)
     expr = it.Model(terms, weights, 2.0).expr()
@@ -30,13 +30,23 @@ def test_the_printed_equation_is_the_fitted_one(seed):
     assert evaluate(parse(text(expr)), X) == pytest.approx(weights @ values + 2, abs=1e-6)
 
 
-def test_safe_terms_are_bounded_in_the_whole_box():
+def test_the_reach_is_the_range_over_the_whole_box():
     low, high = np.array([0.1, -0.5, 0.0]), np.array([2.0, 0.7, 1.0])
     terms = it.combine(np.array(list(product(range(-2, 3), repeat=3))), ALL)
     grid = np.array(list(product(*np.linspace(low, high, 13).T.round(9))))
-    kept = it.safe(terms, np.array([low, high]))
-    assert np.all(np.abs(it.columns(terms[kept], grid)) < 1e4)
+    reach = it.reach(terms, np.array([low, high]))
+    kept = reach < np.inf
+    seen = np.ptp(it.columns(terms[kept], grid), axis=1)
+    assert np.all(seen <= reach[kept] + 1e-12)
+    smooth = ~np.isin(terms[kept, -1], it.codes("sin", "cos"))  # a grid can miss a wave's peaks
+    assert seen[smooth] == pytest.approx(reach[kept][smooth])
     assert kept.sum() > 250
+
+
+def test_a_term_that_is_flat_on_the_rows_but_not_between_them_is_not_tame():
+    X = np.array([[1.0, 9.0], [9.0, 1.0], [9.0, 9.0]])  # no row lies near (1, 1)
+    terms = it.combine(np.array([[1, 1]]), it.codes("id", "tanh"))
+    assert it.tame(terms, it.columns(terms, X), X).tolist() == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +64,7 @@ def test_safe_terms_are_bounded_in_the_whole_box():
 )
 def test_poles_between_rows_are_seen(function, power, ends, wanted):
     term = np.array([[power, *it.codes(function)]])
-    assert it.safe(term, np.array(ends, dtype=float)[:, None]).tolist() == [wanted]
+    assert np.isfinite(it.reach(term, np.array(ends, dtype=float)[:, None])[0]) == wanted
 
 
 def test_keys_sort_as_tuples_do():
