@@ -2,7 +2,8 @@
 
 The targets are Feynman sets and, for each that the library leaves unsolved, the residual that RED
 would ask about first. The library's programs and CPU times are kept in results/, so it fits each
-target once; `--again N` times its first N fits anew.
+target once; `--again N` times its first N fits anew. `--rows N` instead times one fit of
+200 programs on that many rows.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from red_bench.seeds import digest, rng_for, seed_for
 from red_bench.systems import System
 from red_bench.systems.gp.prefix import from_prefix, to_prefix
 from red_bench.systems.gp.stock import StockGPLearn
+from red_bench.systems.gp.system import GPLearn
 
 CACHE = Path(__file__).resolve().parents[1] / "results" / "bench-gplearn"
 FORMAT = 1
@@ -72,13 +74,27 @@ def cases(again: int = 0) -> Iterator[tuple[str, str, Problem, int, Expr, float]
                 problem = None if solved else first_residual(expr, problem.take(slice(180)))
 
 
-def main() -> None:
-    from red_bench.systems.gp.system import GPLearn
+def one_large_fit(rows: int) -> None:
+    problem = paper_sets()["feynman_I_27_6"].sample(rows, rng_for(rows))
+    systems = StockGPLearn(population_size=200), GPLearn(population_size=200)
+    for system in systems:
+        system.warm_up()
+    (expected, slow), (expr, fast) = (timed(system, problem, 0) for system in systems)
+    verdict = "the same" if expr == expected else "another"
+    print(
+        f"{slow:.2f} s against {fast:.3f} s: {slow / fast:.0f} times the speed; {verdict} program"
+    )
 
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fits", type=int, default=40)
     parser.add_argument("--again", type=int, default=0, metavar="N")
+    parser.add_argument("--rows", type=int, metavar="N")
     options = parser.parse_args()
+    if options.rows:
+        one_large_fit(options.rows)
+        return
     engine, results = GPLearn(), []
     engine.warm_up()
     print(f"{'set':20}{'target':10}{'library s':>10}{'engine s':>10}{'ratio':>7}  program")

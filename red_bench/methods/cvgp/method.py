@@ -12,9 +12,12 @@ from red_bench.methods.cvgp.variation import Variation
 if TYPE_CHECKING:
     from red_bench.methods.cvgp.trials import Scored, Trials
 
+    OperatorName = str
+else:
+    OperatorName = Literal[tuple(OPERATORS)]
+
 Count = Annotated[int, Ge(1)]
 Chance = Annotated[float, Interval(ge=0, le=1)]
-OperatorName = Literal[tuple(OPERATORS)]  # type: ignore[valid-type]
 _OPERATORS = ("add", "sub", "mul", "div", "sin", "cos", "pinv", "ppow", "exp")
 
 

@@ -108,4 +108,4 @@ class Variation:
         return (symbol, *[self._any(self._leaves()) for _ in range(symbol.arity)])
 
     def _any(self, options: Sequence[T]) -> T:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]

@@ -1,6 +1,6 @@
 """The settings that the library and the engine share."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from annotated_types import Ge, Gt, Interval, MinLen
@@ -25,7 +25,10 @@ FUNCTIONS = {
     "tan": "tan",
     "pow": "ppow",
 }
-Function = Literal[tuple(FUNCTIONS)]  # type: ignore[valid-type]
+if TYPE_CHECKING:
+    Function = str
+else:
+    Function = Literal[tuple(FUNCTIONS)]
 Chance = Annotated[float, Interval(ge=0, le=1)]
 Depth = Annotated[int, Interval(ge=1, le=16)]
 _CHANCES = ("p_crossover", "p_subtree_mutation", "p_hoist_mutation", "p_point_mutation")
