@@ -60,6 +60,13 @@ class Misbehaves(System):
         raise RuntimeError("no luck")
 
 
+class Leaks(System):
+    def fit(self, problem, seed, hoard=[]):  # noqa: B006
+        hoard.append(np.ones(2**22))
+        time.sleep(0.35)
+        return Var(0)
+
+
 class Stalls(Method):
     def propose(self, context):
         yield context.start + 1

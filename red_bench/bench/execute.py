@@ -12,6 +12,9 @@ from red_bench.process.child import Child, Failure
 from red_bench.process.pool import Pool
 
 _STARTS = 2
+#: A child that holds this share of the memory limit is replaced, so that no task is stopped for
+#: what earlier ones leaked.
+_WORN_OUT = 0.7
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ def _collect(child: Child, limits: dict[str, float]) -> Outcome:
             "seconds": time.monotonic() - started,
             "limits": limits,
         }
+    if child.memory_mb > _WORN_OUT * limits["memory_mb"]:
+        child.close()
     return events.pop() | {"candidates": events}
 
 

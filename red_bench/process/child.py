@@ -47,6 +47,8 @@ class Child:
                 env=os.environ | threads | {"PYTHONHASHSEED": "0"},
                 process_group=0,
             )
+        #: What the child and its descendants used at the last look.
+        self.memory_mb = 0.0
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
 
@@ -91,7 +93,8 @@ class Child:
                 if now - started > seconds:
                     raise Failure("timeout", f"stopped at the time limit of {seconds:g} s")
                 if now >= next_look and memory_mb < math.inf:
-                    if self._memory_mb() > memory_mb:
+                    self.memory_mb = self._memory_mb()
+                    if self.memory_mb > memory_mb:
                         raise Failure("crashed", f"stopped at the memory limit of {memory_mb:g} MB")
                     # A look costs more where many processes run; keep that near 1% of a core.
                     next_look = now + min(100 * (time.monotonic() - now), 1.0)

@@ -34,6 +34,12 @@ def test_each_fault_is_recorded_and_the_run_goes_on(tmp_path):
     assert "Segmentation fault" in red_bench(tmp_path, "report")[0]
 
 
+def test_no_task_pays_for_what_earlier_ones_leaked(tmp_path):
+    systems, limits = [toy("leaks", "Leaks")], {"memory_mb": 400}
+    write_config(tmp_path, systems=systems, seeds=list(range(14)), limits=limits)
+    assert {row["status"] for row in run(tmp_path, "--jobs", "1")} == {"ok"}
+
+
 def test_a_time_out_keeps_partial_work_and_is_redone_under_another_limit(tmp_path):
     write_config(tmp_path, methods=[toy("stalls", "Stalls")], limits={"seconds": 1})
     assert [row["status"] for row in run(tmp_path)] == ["ok", "timeout"]
