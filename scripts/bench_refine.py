@@ -49,8 +49,9 @@ def attempt(name: str, truth: Formula, equation: str | None, seed: int) -> tuple
     except UserError as error:
         found, shown = False, f"refused: {error}"
     seconds = time.process_time() - began
+    click.echo(f"{name}: {'recovered' if found else 'missed'} in {seconds:.1f} s", err=True)
     if not found and equation:
-        click.echo(f"missed {name}: {text(truth.expr, digits=6)}", err=True)
+        click.echo(f"  true {text(truth.expr, digits=6)}", err=True)
         click.echo(f"  from {equation}\n  got  {shown[:200]}", err=True)
     return found, seconds
 
@@ -115,7 +116,6 @@ def start(count: int, seed: int) -> None:
         alone.append(attempt(name, truth, None, seed))
         if not alone[-1][0]:
             helped.append(attempt(name, truth, text(spoilt(truth, rng_for(name, seed))), seed))
-            click.echo(f"{name}: {'recovered' if helped[-1][0] else 'missed'}", err=True)
         if len(helped) == count:
             break
     tally("Discovery alone", alone)

@@ -1,7 +1,11 @@
 """Running one of the benchmark's methods on a user's rows."""
 
+import _thread
+import signal
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -17,6 +21,7 @@ from red_bench.systems import SYSTEMS, System
 
 #: Called with each equation that the search keeps.
 Progress = Callable[[Expr], None]
+_GRACE = 2.0  # seconds that a method has to wind up
 
 
 @dataclass(frozen=True)
@@ -71,23 +76,24 @@ def search(
         system.warm_up()
         method.warm_up()
         context.deadline = time.monotonic() + options.seconds
-        if start is None and method.needs and options.method != "red-plus":
-            context.start = context.search(context.seen)
-            kept.append(Candidate(context.start))
-        for proposal in method.propose(context):
-            candidate = proposal if isinstance(proposal, Candidate) else Candidate(proposal)
-            if candidate.kept:
-                kept.append(candidate)
-                if progress:
-                    progress(candidate.expr)
-            if not context.cut_short and context.out_of_time():  # else the method is winding up
-                break
+        with _interrupted_after(options.seconds + _GRACE):
+            if start is None and method.needs and options.method != "red-plus":
+                context.start = context.search(context.seen)
+                kept.append(Candidate(context.start))
+            for proposal in method.propose(context):
+                candidate = proposal if isinstance(proposal, Candidate) else Candidate(proposal)
+                if candidate.kept:
+                    kept.append(candidate)
+                    if progress:
+                        progress(candidate.expr)
+                if not context.cut_short and context.out_of_time():  # else the method is winding up
+                    break
         stopped = "time" if context.cut_short else "finished"
     except (KeyboardInterrupt, SystemError) as error:
         # Ctrl-C that arrives within compiled code comes out wrapped.
         if not isinstance(error.__cause__ or error, KeyboardInterrupt):
             raise
-        stopped = "interrupted"
+        stopped = "time" if context.out_of_time() else "interrupted"
 
     def pick() -> Candidate | None:
         return kept[method.pick([each.expr for each in kept], context)] if kept else None
@@ -101,3 +107,16 @@ def search(
         best = pick()
     plain = best and Candidate(unguard(best.expr, X), steps=best.steps)
     return Found(plain, [candidate.expr for candidate in kept], stopped)
+
+
+@contextmanager
+def _interrupted_after(seconds: float) -> Iterator[None]:
+    """Press Ctrl-C for the user, where that is ours to handle: one query may outlast the limit."""
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), _thread.interrupt_main)
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

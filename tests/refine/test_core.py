@@ -1,4 +1,5 @@
 import dataclasses
+import signal
 
 import numpy as np
 import pytest
@@ -137,6 +138,22 @@ def test_ctrl_c_keeps_the_best_so_far():
 def test_the_time_limit_is_named():
     answer = refine(X, np.sin(X) * X + NOISE, "x", seconds=1e-9)
     assert answer.stopped == "time" and "time limit" in answer.notes[-1]
+
+
+def test_the_time_limit_ends_a_query_that_never_would(monkeypatch):
+    def endless(*_):
+        yield parse("2*x0")
+        while True:
+            pass
+
+    monkeypatch.setattr(search, "_GRACE", 0.0)
+    monkeypatch.setattr(search.METHODS.find("red-plus"), "propose", endless)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & ignores it
+    try:
+        answer = refine(X, 2 * X, "x", seconds=0.2)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert (answer.stopped, answer.equation) == ("time", "2*x")
 
 
 def test_another_system_and_method():
