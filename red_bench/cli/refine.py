@@ -12,6 +12,7 @@ import click
 from red_bench.cli.table_options import open_table, print_notes, table_options, use_utf8
 from red_bench.errors import UserError
 
+_PASSED_ON = ("equation", "operators", "system", "method", "effort", "seconds", "seed", "jobs")
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
@@ -41,6 +42,7 @@ def _list(context: click.Context, option: click.Parameter, value: str | None) ->
 @click.option(
     "--method", default="red-plus", show_default=True, metavar="NAME", help="What steers it."
 )
+@click.option("--effort", default=1.0, metavar="FACTOR", help="Search this many times harder.")
 @click.option(
     "--time",
     "seconds",
@@ -90,10 +92,7 @@ def refine(
         guesses=dict(map(typed.read_guess, given["guess"])),
         fixed=given["fix"],
         task=given["only"] or "search",
-        **{
-            k: given[k]
-            for k in ("equation", "operators", "system", "method", "seconds", "seed", "jobs")
-        },
+        **{name: given[name] for name in _PASSED_ON},
     )
     asked = request.prepare(table, options, given["target"], given["columns"], given["sigma"])
     del table
@@ -104,9 +103,8 @@ def refine(
     with _status(asked.data.names) as progress, redirect_stdout(sys.stderr):
         answer = core.refine(asked, progress)
     print_notes(answer.notes[len(asked.data.notes) :])
-    click.echo(
-        (saved.to_json if as_json else EXPORTS[export] if export else wording.terminal)(answer)
-    )
+    write_out = saved.to_json if as_json else EXPORTS[export] if export else wording.terminal
+    click.echo(write_out(answer))
     if save:
         _write(save, saved.to_json(answer) + "\n")
     if report:

@@ -38,6 +38,8 @@ class REDRegressor(RegressorMixin, BaseEstimator):
         Parts of the equation that must stay as they are.
     operators : sequence of str, optional
         The operators that the search may use, such as `["+", "*", "exp"]`.
+    effort : float
+        How much work the search may do, as a multiple of the usual amount.
     max_time : float
         Seconds after which the search stops. A result that it cuts short depends on the machine.
     random_state : int, RandomState or None
@@ -63,6 +65,7 @@ class REDRegressor(RegressorMixin, BaseEstimator):
         guesses: Mapping[str, float] | None = None,
         fixed: Sequence[str] = (),
         operators: Sequence[str] | None = None,
+        effort: float = 1.0,
         max_time: float = 60.0,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -74,6 +77,7 @@ class REDRegressor(RegressorMixin, BaseEstimator):
         self.guesses = guesses
         self.fixed = fixed
         self.operators = operators
+        self.effort = effort
         self.max_time = max_time
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -133,6 +137,7 @@ class REDRegressor(RegressorMixin, BaseEstimator):
             operators=self.operators,
             system=self.system,
             method=self.method,
+            effort=self.effort,
             seconds=self.max_time,
             seed=int(seed or 0),
             jobs=effective_n_jobs(self.n_jobs),

@@ -27,6 +27,8 @@ class Options:
     operators: Sequence[str] | None = None
     system: str = "sieve"
     method: str = "red-plus"
+    #: How much work the search may do, as a multiple of the usual amount.
+    effort: float = 1.0
     seconds: float = 60.0
     seed: int = 0
     jobs: int = 1
@@ -82,6 +84,8 @@ def _request(data: Dataset, options: Options, start: Typed | None, cells: list[s
         raise UserError(f"{len(data.names)} inputs are more than the limit of {MAX_INPUTS}")
     if not options.seconds > 0:
         raise UserError("the time limit must be above 0")
+    if not 0 < options.effort <= 1e6:
+        raise UserError("the effort must be above 0 and at most a million")
     if start is None:
         if options.task != "search" or options.fixed or options.guesses:
             verb = "fix a part" if options.fixed else "guess" if options.guesses else options.task

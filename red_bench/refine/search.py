@@ -45,6 +45,8 @@ def engines(request: Request) -> tuple[System, Method]:
         wishes["operators"] = tuple(dict.fromkeys(map(operator_named, options.operators)))
     if request.fixed:
         wishes["fixed"] = tuple(map(text, request.fixed))
+    if options.effort != 1:
+        wishes["effort"] = options.effort * getattr(method, "effort", 1)
     if unmet := set(wishes) - {setting.name for setting in fields(method)}:
         raise UserError(f"the method {options.method} has no setting {unmet.pop()!r}; use red-plus")
     # Another system's `operators` may be in its own terms; the method holds its answers to ours.

@@ -8,7 +8,7 @@ from typing import Any
 from red_bench.refine.estimator import REDRegressor
 from red_bench.refine.exports import to_sympy
 
-est = REDRegressor(max_time=3600.0)
+est = REDRegressor(effort=10.0, max_time=3600.0)
 #: Scaling would hide the structure of a physical law, and the search needs none.
 eval_kwargs = {"scale_x": False, "scale_y": False}
 

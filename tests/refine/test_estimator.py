@@ -16,7 +16,7 @@ TARGET = (3 * FRAME.gamma / FRAME.E**2).rename("force")
 
 
 @pytest.mark.slow
-@parametrize_with_checks([REDRegressor()])
+@parametrize_with_checks([REDRegressor(effort=0.05)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

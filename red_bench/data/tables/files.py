@@ -121,9 +121,7 @@ def _merit(head: list[str], separator: str) -> tuple[bool, int, int]:
     rows: list[list[str]] = []
     with suppress(UserError):  # the real reading reports it, if this separator wins
         rows.extend(cells for _, cells in _split(head, separator) if "".join(cells).strip())
-    if separator == " " and any(
-        re.search("[,;|]", c) and not spelling(c) for r in rows[-9:-1] for c in r
-    ):
+    if separator == " " and _has_other_separator(head[-10:], rows[-9:-1]):
         return False, 0, 0
     sample = rows[:50] + rows[50:][-50:]
     digits = [sum(sum(map(str.isdigit, c)) for c in row[:50] if spelling(c)) for row in sample]
@@ -132,6 +130,14 @@ def _merit(head: list[str], separator: str) -> tuple[bool, int, int]:
     width = mode(len(row) for row, count in zip(sample, digits, strict=True) if count)
     labels = [len(row) for row, count in zip(sample, digits, strict=True) if not count]
     return width > 1 or width in labels, sum(digits), width if width in labels or not labels else 0
+
+
+def _has_other_separator(lines: list[str], words: list[list[str]]) -> bool:
+    """Whether the spaces are only those within cells, such as 15 Jan 2024."""
+    tabs = [line.strip(" \r\n").count("\t") for line in lines if line.strip()]
+    if tabs and mode(tabs) and 3 * tabs.count(mode(tabs)) > 2 * len(tabs):
+        return True
+    return any(re.search("[,;|]", word) and not spelling(word) for row in words for word in row)
 
 
 def _workbook(path: Path, data: bytes, name: str | None) -> Sheet:

@@ -22,10 +22,10 @@ _SYMBOL = (
     r"|[$€£1]|USD|EUR|a\.?u\.?|units?|counts?|pcs)(?:\^?-?[0-9]|[⁻¹²³]+)?"
 )
 _UNIT = re.compile(rf"\(.*\)|\[.*\]|{_SYMBOL}(?:[ /*·.]{_SYMBOL})*")
-_TOTAL = re.compile(r"(grand |sub-?)?totals?( .*)?|summe|gesamt|somme|suma|totale|итого|合计|合計")
+_TOTAL = re.compile(r"(grand |sub-?)?totals?|summe|gesamt|somme|suma|totale|итого|合计|合計")
 _STATISTIC = re.compile(
     r"sum|mean|average|avg|median|min(imum)?|max(imum)?|sd|sem|std?\.? ?(dev)?|count|mittelwert"
-    r"|standard (deviation|error)|variance|moyenne"
+    r"|standard (deviation|error)|variance|moyenne|totals? .*"
 )
 
 
@@ -63,7 +63,12 @@ def read_table(path: str | Path, form: Format | None = None) -> Table:
 
 def _find_header(path: Path, head: list[Row], notes: list[str]) -> tuple[Row | None, int]:
     """The header, if there is one, and the index of the first row of data."""
-    numbers = [{i for i, cell in enumerate(row.cells) if spelling(cell)} for row in head]
+    # 12 kg is a number in a column of such cells, but 2theta above bare numbers is a name.
+    bare = {i for row in head[-3:] for i, cell in enumerate(row.cells) if is_number(cell)}
+    numbers = [
+        {i for i, cell in enumerate(row.cells) if (is_number if i in bare else spelling)(cell)}
+        for row in head
+    ]
     counts = Counter(chain.from_iterable(numbers[len(head) // 2 :] + numbers[-3:]))
     if not counts:
         raise UserError(f"{path} has no rows of numbers" + " below its header" * (len(head) == 1))
@@ -98,17 +103,17 @@ def _find_header(path: Path, head: list[Row], notes: list[str]) -> tuple[Row | N
         notes.append("The file has no header, so its columns are called x0, x1 and so on.")
         return None, first
     at = last = candidates[-1]
-    while at - 1 in candidates and _is_units(head[at].cells, head[at - 1].cells, numeric):
+    while at - 1 in candidates and _is_units(head[at], head[at - 1], numeric):
         at -= 1
     _skipped(head[:at], "above the header", notes)
     _skipped(head[at + 1 : last + 1], "below the header, taken for units", notes)
     return head[at], last + 1
 
 
-def _is_units(cells: list[str], above: list[str], numeric: set[int]) -> bool:
-    own, upper = ([c.strip() for i, c in enumerate(row) if i in numeric] for row in (cells, above))
-    if len(set(upper) - {""}) < len(numeric):
-        return False  # the row above names groups of columns
+def _is_units(row: Row, above: Row, numeric: set[int]) -> bool:
+    own, upper = ([c.strip() for i, c in enumerate(r.cells) if i in numeric] for r in (row, above))
+    if len(set(upper) - {""}) < len(numeric) or above.line < row.line - 1:
+        return False  # the row above names groups of columns, or is a title
     units = sum(len(c) < 40 and bool(_UNIT.fullmatch(c) or is_missing(c)) for c in own)
     return 2 * units >= len(own) or len(set(own)) < len(own)
 
@@ -191,7 +196,8 @@ def _choose_mark(
     if not marks:
         # Semicolons are how spreadsheets make room for decimal commas.
         usual = "," if separator == ";" else "."
-        if all(usual in cell for cell in column.cells[doubtful].tolist()):
+        has_point = np.abs(read.point[doubtful]) < np.abs(read.comma[doubtful])
+        if (has_point == (usual == ".")).all():
             marks = {usual}
     if marks == {","}:
         column.values = read.comma

@@ -105,6 +105,15 @@ def test_dates_are_ignored_in_any_spelling(read, date):
     assert "'Date' (dates or times)" in assert_clean(table)
 
 
+def test_spaces_within_cells_separate_nothing(read):
+    rows = [f"{day} Jan 2024\t{day}\t7" for day in range(10, 15)]
+    assert read(["on\t2theta\t3d", *rows]).dataset().names == ("2theta",)
+
+
+def test_a_title_with_a_comma_above_names_that_look_like_units(read):
+    assert read(["Run 7, repeated", "", "m,V", "1,2", "3,4"]).names == ["m", "V"]
+
+
 def test_no_header(read):
     data = read(BODY).dataset()
     assert (data.names, data.target, len(data.problem)) == (("x0", "x1"), "x2", 5)
