@@ -34,6 +34,8 @@ class Notation:
     def number(self, value: float) -> Piece:
         """A number without its sign."""
         shown = repr(value) if self.digits is None else f"{value:.{self.digits}g}"
+        if "e+" in shown and value < 1e6:  # 12000, not 1.2e+04
+            shown = repr(float(shown))
         return shown.removesuffix(".0"), ATOM
 
     def group(self, piece: Piece, needed: int) -> str:

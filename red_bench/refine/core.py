@@ -5,6 +5,7 @@ all rows, for the user. Whatever is chosen is chosen before that, without the te
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from red_bench.expr import (
 from red_bench.methods import Step
 from red_bench.problem import Array, Problem
 from red_bench.refine.answer import EXACT, Answer, Constant, Scored
-from red_bench.refine.display import digits_needed, narrowed, rounded, with_tidy_signs
+from red_bench.refine.display import digits_needed, rounded, short_decimal, told, with_tidy_signs
 from red_bench.refine.form import Form, fit_unknowns
 from red_bench.refine.request import Request
 from red_bench.refine.roles import adjustable, measurable, was_fitted
@@ -60,8 +61,8 @@ class _Job:
             found = self.search(start, progress)
             best = self.choose(start, found)
             if found.pick and best is not start:
-                steps = found.pick.steps
-                if start is None and len(steps) == 1:  # "a constant became the answer" says nothing
+                steps = told(found.pick.steps)
+                if start is None and len(steps) == 1:  # a constant became the answer: no news
                     steps = ()
         else:
             assert start is not None
@@ -84,7 +85,7 @@ class _Job:
             improved=improved,
             constants=self.constants(best, after.expr),
             alternatives=self.alternatives(best, found.others),
-            steps=tuple(map(narrowed, steps)),
+            steps=steps,
             rows=len(X),
             test_rows=len(test) or len(X),
             validation="all-rows" if is_untouched else "held-out" if len(test) else "leave-one-out",
@@ -126,8 +127,8 @@ class _Job:
 
     def choose(self, start: Form | None, found: Found) -> Form:
         """The method's pick, unless the user's equation is as good and as short."""
-        if found.pick:
-            best = self.form(found.pick.expr)
+        if found.pick and (variables(found.pick.expr) or self.request.fixed):
+            best = self.shortened(self.form(found.pick.expr))
         elif start and self.request.fixed:
             return start
         elif self.seen.variance():
@@ -147,6 +148,15 @@ class _Job:
         paths = adjustable(expr, self.sample, self.request.fixed)
         free = [path for path in paths if was_fitted(subtree(expr, path))]
         return self.fitted(Form.of(expr, self.columns, free), self.seen)
+
+    def shortened(self, form: Form) -> Form:
+        """With 6.626 for 6.6259996, where the rows allow it and chance would hardly bring it."""
+        errors = form.standard_errors(self.seen)
+        values = list(map(short_decimal, form.values.tolist(), errors.tolist()))
+        if values == form.values.tolist():
+            return form
+        short = self.form(replace(form, values=np.array(values)).expr)
+        return form if self.is_closer(form, short) else short
 
     def fitted(self, form: Form, rows: Problem) -> Form:
         """A fit that never trades an exact equation's digits for noise, nor loses a row."""
@@ -232,7 +242,9 @@ class _Job:
                 falls[expr], lowest = lowest / errors[expr], errors[expr]
         steepest = sorted(falls, key=lambda expr: -falls[expr])
         shorter = [expr for expr in steepest if operator_count(expr) < size][:_ALTERNATIVES]
-        longer = [expr for expr in falls if operator_count(expr) > size][:_ALTERNATIVES]
+        # A longer one must gain half a nat for each added operator.
+        gains = {e: len(self.sample) * math.log(errors[best.expr] / errors[e]) for e in falls}
+        longer = [e for e in falls if 0 < operator_count(e) - size < gains[e]][:_ALTERNATIVES]
         typed = self.request.start and self.request.start.skeleton
         chosen = [
             unguard(e, self.everything.X) for e in ranked if e in shorter + longer and e != typed

@@ -1,6 +1,7 @@
 """Making an equation pleasant to read without changing its error."""
 
 import math
+from collections.abc import Sequence
 
 from red_bench.expr import Call, Const, Expr, fold, mse, nodes
 from red_bench.expr.tree import map_leaves
@@ -17,6 +18,16 @@ def _round(value: float, digits: int) -> float:
 def rounded(expr: Expr, digits: int) -> Expr:
     """The tree that its text with so many digits stands for."""
     return map_leaves(expr, lambda n: Const(_round(n.value, digits)) if isinstance(n, Const) else n)
+
+
+def short_decimal(value: float, error: float) -> float:
+    """The value's shortest form within 3 errors whose last digit is 300 errors wide, if any."""
+    for digits in range(1, 9):
+        short = _round(value, digits)
+        if short and abs(short - value) < 3 * error:
+            step = 10.0 ** (math.floor(math.log10(abs(short))) + 1 - digits)
+            return short if step > 300 * error else value
+    return value
 
 
 def digits_needed(expr: Expr, problem: Problem, floor: float) -> int:
@@ -54,18 +65,27 @@ def with_tidy_signs(expr: Expr) -> Expr:
     return fold(expr, lambda leaf: leaf, branch)
 
 
-def narrowed(step: Step) -> Step:
+def _shape(expr: Expr) -> Expr:
+    return map_leaves(expr, lambda leaf: Const(0.0) if isinstance(leaf, Const) else leaf)
+
+
+def _narrowed(step: Step) -> Step:
     """The step about the smallest part whose form changed. Constants around it may have moved."""
-
-    def shape(expr: Expr) -> Expr:
-        return map_leaves(expr, lambda leaf: Const(0.0) if isinstance(leaf, Const) else leaf)
-
     before, after = step.before, step.after
     while isinstance(before, Call) and isinstance(after, Call) and before.op == after.op:
-        pairs = [
-            (a, b) for a, b in zip(before.args, after.args, strict=True) if shape(a) != shape(b)
-        ]
-        if len(pairs) != 1:
+        pairs = zip(before.args, after.args, strict=True)
+        if len(changed := [(a, b) for a, b in pairs if _shape(a) != _shape(b)]) != 1:
             break
-        before, after = pairs[0]
+        before, after = changed[0]
     return Step(before, after, step.how)
+
+
+def told(steps: Sequence[Step]) -> tuple[Step, ...]:
+    """The steps without detours: two in a row on the same part are one."""
+    joined: list[Step] = []
+    for step in steps:
+        if joined and _shape(joined[-1].after) == _shape(step.before):
+            last = joined.pop()
+            step = Step(last.before, step.after, step.how if last.how == "refit" else last.how)
+        joined.append(step)
+    return tuple(_narrowed(step) for step in joined if step.before != step.after)

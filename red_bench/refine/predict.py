@@ -1,7 +1,7 @@
 """Applying a saved model to a table."""
 
 import csv
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TextIO
 
@@ -13,6 +13,8 @@ from red_bench.expr import evaluate, variables
 from red_bench.pages import csv_cell
 from red_bench.problem import Array, Problem
 from red_bench.refine.saved import Model
+
+_BLOCK = 50_000  # rows that are written at once
 
 
 @dataclass(frozen=True)
@@ -73,23 +75,23 @@ def write_csv(table: Table, target: str, values: Array, file: TextIO) -> None:
         name += " again"
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(csv_cell, [*table.names, name]))
-    predicted = (_number(value) for value in values.tolist())
-    writer.writerows(zip(*map(_cells, table.columns), predicted, strict=True))
+    for start in range(0, len(values), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        columns = [_cells(column, rows) for column in table.columns]
+        writer.writerows(zip(*columns, map(_number, values[rows].tolist()), strict=True))
 
 
 def _number(value: float) -> str:
     return repr(value).removesuffix(".0") if value == value else ""
 
 
-def _cells(column: Column) -> Iterator[str]:
+def _cells(column: Column, rows: slice) -> list[str]:
     """The cells as typed, except that numbers such as 1.234,5 are written with a decimal point."""
-    is_read = column.is_numeric and not column.doubt and not column.unit
-    for cell, value in zip(column.cells, column.values, strict=True):
-        try:
-            is_plain = float(cell) == value
-        except ValueError:
-            is_plain = False
-        if is_plain:
-            yield cell.strip()
-        else:
-            yield _number(float(value)) if is_read and value == value else csv_cell(cell)
+    cells, values = column.cells[rows].tolist(), column.values[rows].tolist()
+    with suppress(ValueError):
+        if list(map(float, cells)) == values:
+            return list(map(str.strip, cells))
+    if column.doubt or column.unit or not column.is_numeric:
+        return list(map(csv_cell, cells))
+    pairs = zip(cells, values, strict=True)
+    return [cell if cell.isdecimal() else _number(value) or csv_cell(cell) for cell, value in pairs]

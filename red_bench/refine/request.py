@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
+
 from red_bench.data.tables import Dataset, Table
 from red_bench.errors import UserError, unknown
 from red_bench.expr import Expr, nodes
@@ -13,6 +15,7 @@ from red_bench.refine.typed import Typed, read_formula, split_sides
 
 MIN_ROWS = 3
 MAX_INPUTS = 200
+_REACH = 1e120  # squared errors must stay within 64-bit numbers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +85,11 @@ def _request(data: Dataset, options: Options, start: Typed | None, cells: list[s
         raise UserError(f"{MIN_ROWS} complete rows are needed, but there are {len(data.problem)}")
     if len(data.names) > MAX_INPUTS:
         raise UserError(f"{len(data.names)} inputs are more than the limit of {MAX_INPUTS}")
+    if (size := float(np.abs(data.problem.y).max())) and not 1 / _REACH < size < _REACH:
+        raise UserError(
+            f"{data.target!r} reaches {size:.0e}, but errors can be computed only from "
+            f"{1 / _REACH:.0e} to {_REACH:.0e}; give it in another unit"
+        )
     if not options.seconds > 0:
         raise UserError("the time limit must be above 0")
     if not 0 < options.effort <= 1e6:

@@ -74,10 +74,10 @@ def search(
     context.jobs = options.jobs
     kept = [] if start is None else [Candidate(start)]
     stopped: Any = "finished"
+    system.warm_up()
+    method.warm_up()
+    context.deadline = time.monotonic() + options.seconds
     try:
-        system.warm_up()
-        method.warm_up()
-        context.deadline = time.monotonic() + options.seconds
         with _interrupted_after(options.seconds + _GRACE):
             if start is None and method.needs and options.method != "red-plus":
                 context.start = context.search(context.seen)

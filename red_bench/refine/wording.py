@@ -1,6 +1,7 @@
 """The answer in words, for the terminal and the page alike."""
 
 import math
+import textwrap
 from typing import NamedTuple
 
 from red_bench.expr import text
@@ -77,23 +78,24 @@ def verdict(answer: Answer) -> str:
     elif best.nmse <= EXACT:
         fit = f"It fits all {answer.rows:,} rows exactly."
     else:
-        fit = f"On all {answer.rows:,} rows, R² is {r_squared(best.nmse)} and RMSE {best.rmse:.3g}."
+        rows = "weighted rows" if answer.weighted else "rows"
+        fit = (
+            f"On all {answer.rows:,} {rows}, R² is {r_squared(best.nmse)} and RMSE {best.rmse:.3g}."
+        )
     if answer.improved or answer.task != "search" or (start is None and math.isnan(best.nmse)):
         return fit
-    if start is None:
-        return "No improvement found on a constant: the inputs seem to say nothing about it."
-    return f"No improvement found on your equation. {fit}"
+    return f"No improvement found on {'your equation' if start else 'a constant'}. {fit}"
 
 
 def basis(answer: Answer) -> str:
     """Where the errors of the comparison come from."""
+    error = "Weighted error" if answer.weighted else "Error"
     if answer.validation == "all-rows":
-        return f"Error on all {answer.rows:,} rows; nothing was fitted"
+        return f"{error} on all {answer.rows:,} rows; nothing was fitted"
     if answer.validation == "held-out":
-        others = answer.rows - answer.test_rows
-        fitted = f"with constants fitted on the other {others:,}"
-        return f"Error on {answer.test_rows:,} held-out rows, {fitted}"
-    return "Leave-one-out error: each row predicted with constants fitted on the others"
+        fitted = f"with constants fitted on the other {answer.rows - answer.test_rows:,}"
+        return f"{error} on {answer.test_rows:,} held-out rows, {fitted}"
+    return f"Leave-one-out {error.lower()}: each row predicted with constants fitted on the others"
 
 
 def caveat(answer: Answer) -> str:
@@ -164,7 +166,7 @@ def terminal(answer: Answer) -> str:
         for role, scored, rmse, r2 in comparison(answer):
             rows.append([role, rmse, r2, str(scored.operators), _clipped(scored.text(names))])
         blocks.append([basis(answer), *_aligned(rows, right=(1, 2, 3))])
-        blocks[-1] += filter(None, [caveat(answer)])
+        blocks[-1] += textwrap.wrap(caveat(answer), _WIDEST)
     if answer.steps:
         steps = []
         for number, step in enumerate(answer.steps, 1):

@@ -108,6 +108,17 @@ def test_a_right_equation_is_left_alone_despite_noise():
     assert (answer.equation, answer.improved, answer.steps) == ("2.5*x + 7", False, ())
 
 
+def test_data_saved_with_six_digits_give_a_short_constant():
+    x = 1.013e14 * X
+    y = np.array([float(f"{value:.6g}") for value in 6.626e-34 * x])
+    assert refine(x, y).equation == "6.626e-34*x"
+
+
+def test_a_target_beyond_the_reach_of_squared_errors_is_refused():
+    with pytest.raises(UserError, match="another unit"):
+        refine(X, 1e-200 * X)
+
+
 def test_pure_noise_gives_a_constant():
     answer = refine(X, NOISE)
     assert answer.best.expr.value == pytest.approx(NOISE.mean()) and not answer.improved
