@@ -1,7 +1,7 @@
 """Users' tables, as people save them: `read_table(path).dataset(target)`.
 
 `files` turns a file into rows of cells, `layout` finds the header and the data among them,
-`numbers` reads the cells, and `table` picks columns and complete rows.
+`numbers` reads the cells, `intruders` takes out totals, and `table` picks columns and rows.
 """
 
 from red_bench.data.tables.files import Format

@@ -1,7 +1,6 @@
 """Finding the table in a sheet: titles, the header, a row of units, the data and totals."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -10,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from red_bench.data.tables.files import HEAD, MAX_CELLS, MAX_COLUMNS, Format, Row, open_sheet
+from red_bench.data.tables.intruders import check_one_table, without_totals
+from red_bench.data.tables.names import tidy_name
 from red_bench.data.tables.numbers import Readings, is_missing, is_number, read_column, spelling
 from red_bench.data.tables.table import Column, Table, name_lines
 from red_bench.errors import UserError
@@ -22,11 +23,6 @@ _SYMBOL = (
     r"|[$€£1]|USD|EUR|a\.?u\.?|units?|counts?|pcs)(?:\^?-?[0-9]|[⁻¹²³]+)?"
 )
 _UNIT = re.compile(rf"\(.*\)|\[.*\]|{_SYMBOL}(?:[ /*·.]{_SYMBOL})*")
-_TOTAL = re.compile(r"(grand |sub-?)?totals?|summe|gesamt|somme|suma|totale|итого|合计|合計")
-_STATISTIC = re.compile(
-    r"sum|mean|average|avg|median|min(imum)?|max(imum)?|sd|sem|std?\.? ?(dev)?|count|mittelwert"
-    r"|standard (deviation|error)|variance|moyenne|totals? .*"
-)
 
 
 def read_table(path: str | Path, form: Format | None = None) -> Table:
@@ -44,7 +40,7 @@ def read_table(path: str | Path, form: Format | None = None) -> Table:
     width = len(header.cells) if header else max(len(row.cells) for row in head[first:])
     lines, cells = _gather(chain(head[first:], rows), width, sheet.separator)
 
-    typed = [_tidy(cell) for cell in header.cells] if header else [""] * width
+    typed = [tidy_name(cell) for cell in header.cells] if header else [""] * width
     kept = [i for i in range(width) if typed[i] or np.strings.str_len(cells[i]).any()]
     names = _distinct([typed[i] or f"column {i + 1}" for i in kept], notes) if header else None
     readings = [read_column(cells[i]) for i in kept]
@@ -57,8 +53,8 @@ def read_table(path: str | Path, form: Format | None = None) -> Table:
         _choose_mark(column, read, lines, form.decimal, shown, sheet.separator)
         columns.append(column)
     table = Table(str(path), columns, lines, notes, has_header=header is not None)
-    _check_one_table(table)
-    return _without_totals(table)
+    check_one_table(table)
+    return without_totals(table)
 
 
 def _find_header(path: Path, head: list[Row], notes: list[str]) -> tuple[Row | None, int]:
@@ -98,6 +94,11 @@ def _find_header(path: Path, head: list[Row], notes: list[str]) -> tuple[Row | N
     candidates = [at for at in candidates if not numbers[at] & numeric] or candidates[:1]
     if not candidates:
         first = next(at for at, found in enumerate(numbers) if found & numeric)
+        _check_no_short_header(head, first)
+        if _is_series(head[first:], numeric):
+            _skipped(head[:first], "above the header", notes)
+            notes.append(f"Took the numbers on line {head[first].line} for the columns' names.")
+            return head[first], first + 1
         first += _is_numbering(head[first:])
         _skipped(head[:first], "above the data", notes)
         notes.append("The file has no header, so its columns are called x0, x1 and so on.")
@@ -118,6 +119,34 @@ def _is_units(row: Row, above: Row, numeric: set[int]) -> bool:
     return 2 * units >= len(own) or len(set(own)) < len(own)
 
 
+def _check_no_short_header(head: list[Row], first: int) -> None:
+    """Refuse `x,y` above `1,5,2,5`, which is no title above four columns."""
+    above, row = head[first - 1], head[first]
+    is_adjacent = above.line == row.line - 1 and not above.cells[0].startswith("#")
+    if is_adjacent and 1 < len(above.cells) < len(row.cells) and all(above.cells):
+        raise UserError(
+            f"line {row.line} has {len(row.cells)} cells, but the header has {len(above.cells)}; "
+            "with decimal commas, separate the cells by semicolons"
+        )
+
+
+def _is_series(rows: list[Row], numeric: set[int]) -> bool:
+    """Whether the first row is a rising series, such as years, far from all values below it."""
+    if len(numeric) < 2 or len(rows) < 3 or max(numeric) >= len(rows[0].cells):
+        return False
+    tops = []
+    for i in sorted(numeric):
+        read = (spelling(row.cells[i]) for row in rows if i < len(row.cells))
+        values = [np.fmin(each.point, each.comma) for each in read if each]
+        if not rows[0].cells[i].strip().isdecimal() or len(values) < 3:
+            return False
+        low, high = min(values[1:]), max(values[1:])
+        if not (low < high and abs(values[0] - np.clip(values[0], low, high)) > 2 * (high - low)):
+            return False
+        tops.append(values[0])
+    return bool((np.diff(tops) > 0).all())
+
+
 def _is_numbering(rows: list[Row]) -> bool:
     """Whether the first row is the 0, 1, 2... that pandas writes for columns without names."""
     top = [cell for cell in rows[0].cells if cell]
@@ -130,13 +159,6 @@ def _is_numbering(rows: list[Row]) -> bool:
 def _skipped(rows: list[Row], where: str, notes: list[str]) -> None:
     if rows:
         notes.append(f"Skipped {name_lines([row.line for row in rows])} {where}.")
-
-
-def _tidy(name: str) -> str:
-    """A header cell as a name: on one line, without control characters or a comment sign."""
-    name = " ".join(unicodedata.normalize("NFC", name).split())
-    name = "".join(char for char in name if unicodedata.category(char) not in ("Cc", "Cf"))
-    return re.sub(r"^# (?!of )", "", name)
 
 
 def _distinct(names: list[str], notes: list[str]) -> list[str]:
@@ -207,53 +229,3 @@ def _choose_mark(
             f"{cell!r} (line {lines[doubtful[0]]}, column {column.name!r}) could mean {a:g} or "
             f"{b:g}; give the file's decimal mark with --decimal point or --decimal comma"
         )
-
-
-def _check_one_table(table: Table) -> None:
-    """Refuse a second table below the first: its columns may hold something else."""
-    numeric = [column for column in table.columns if column.is_numeric]
-    if len(numeric) < 2:
-        return
-    rows = numeric[0].words
-    for column in numeric[1:]:
-        rows = np.intersect1d(rows, column.words)
-    for row in rows[rows < len(table.lines) - 1].tolist():
-        cells = [_tidy(column.cells[row]) for column in numeric]
-        is_new = cells != [column.name for column in numeric] and len(set(cells)) == len(cells)
-        follows = any(np.isfinite(column.values[row + 1]) for column in numeric)
-        if is_new and follows and not any(re.search(r"^\W*[0-9]", cell) for cell in cells):
-            raise UserError(
-                f"line {table.lines[row]} looks like the header of a second table; "
-                "keep one table in a file or sheet"
-            )
-
-
-def _without_totals(table: Table) -> Table:
-    """The table without rows that sum up the others, which would otherwise pass for data."""
-    count = len(table.lines)
-    totals, statistics = np.zeros(count, bool), np.zeros(count, bool)
-    for column in table.columns:
-        short = column.words[np.strings.str_len(column.cells[column.words]) < 30]
-        labels = np.strings.lower(np.strings.strip(column.cells[short], " :*"))
-        for label, times in Counter(labels.tolist()).items():
-            if _TOTAL.fullmatch(label) and 3 * times <= count:
-                totals[short[labels == label]] = True
-            elif times == 1 and _STATISTIC.fullmatch(label):
-                statistics[short[labels == label]] = True
-    numeric = [column.values for column in table.columns if column.is_numeric]
-    valued = np.any([np.isfinite(values) for values in numeric] or [totals], axis=0)
-    last = count - 1
-    while last >= 0 and (totals[last] or statistics[last] or not valued[last]):
-        totals[last] |= statistics[last]
-        last -= 1
-    if last >= 3 and not totals.any():
-        sums = [
-            np.nansum(values[:last]) / values[last]
-            for values in numeric
-            if abs(values[last]) > 0 and np.nanmin(values) < np.nanmax(values)
-        ]
-        totals[last] = len(sums) > 1 and np.allclose(sums, 1, rtol=1e-5, atol=0)
-    if not totals.any():
-        return table
-    table.notes.append(f"Skipped {name_lines(table.lines[totals])}: a total or summary.")
-    return table.take(~totals)

@@ -7,6 +7,13 @@ from collections.abc import Sequence
 _UNIT_SUFFIX = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|%)$|\s+(/|in) .*$|,\s.*$")
 
 
+def tidy_name(name: str) -> str:
+    """A header cell as a name: on one line, without control characters or a comment sign."""
+    name = " ".join(unicodedata.normalize("NFC", name).split())
+    name = "".join(char for char in name if unicodedata.category(char) not in ("Cc", "Cf"))
+    return re.sub(r"^# (?!of )", "", name)
+
+
 def without_unit(name: str) -> str:
     """`Temp` for `Temp (°C)`."""
     return _UNIT_SUFFIX.sub("", unicodedata.normalize("NFKC", name))

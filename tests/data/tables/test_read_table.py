@@ -114,6 +114,14 @@ def test_a_title_with_a_comma_above_names_that_look_like_units(read):
     assert read(["Run 7, repeated", "", "m,V", "1,2", "3,4"]).names == ["m", "V"]
 
 
+def test_years_as_names(read):
+    assert read(["Site,2019,2020", "a,1,2", "b,2,3", "c,4,5"]).names == ["Site", "2019", "2020"]
+
+
+def test_a_sum_by_chance_stays(read):
+    assert len(read(["x,y", "1,2", "2,4", "3,6", "6,12"]).lines) == 4
+
+
 def test_no_header(read):
     data = read(BODY).dataset()
     assert (data.names, data.target, len(data.problem)) == (("x0", "x1"), "x2", 5)
@@ -172,6 +180,7 @@ def test_uncertainties_become_weights(read):
         ("", "is empty"),
         ("x,y\n", "no rows of numbers"),
         ("x,y\n1,2\n1,234.5,3\n3,4\n4,5", "line 3 has 3 cells"),
+        ("x,y\n1,5,2,5\n2,5,3,5\n3,0,4,5", "line 2 has 4 cells.*semicolons"),
         ("x y z\n1 2 3\n4 6\n7 8 9\n1 1 1", "line 3 has 2 cells"),
         ('x,y,n\n1,2,ok\n2,3,"bad\n3,4,ok\n4,5,ok', "quote .* on line 3"),
         ("x,y\n1,2\n2,3\n3,4\n\na,b\n7,8\n9,9", "line 6 looks like the header of a second table"),

@@ -1,0 +1,71 @@
+"""Rows among the data that are no data: totals, and the header of a second table."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from red_bench.data.tables.names import tidy_name
+from red_bench.data.tables.table import Table, name_lines
+from red_bench.errors import UserError
+from red_bench.problem import Array
+
+_TOTAL = re.compile(r"(grand |sub-?)?totals?|summe|gesamt|somme|suma|totale|итого|合计|合計")
+_STATISTIC = re.compile(
+    r"sum|mean|average|avg|median|min(imum)?|max(imum)?|sd|sem|std?\.? ?(dev)?|count|mittelwert"
+    r"|standard (deviation|error)|variance|moyenne|totals? .*"
+)
+
+
+def check_one_table(table: Table) -> None:
+    """Refuse a second table below the first: its columns may hold something else."""
+    numeric = [column for column in table.columns if column.is_numeric]
+    if len(numeric) < 2:
+        return
+    rows = numeric[0].words
+    for column in numeric[1:]:
+        rows = np.intersect1d(rows, column.words)
+    for row in rows[rows < len(table.lines) - 1].tolist():
+        cells = [tidy_name(column.cells[row]) for column in numeric]
+        is_new = cells != [column.name for column in numeric] and len(set(cells)) == len(cells)
+        follows = any(np.isfinite(column.values[row + 1]) for column in numeric)
+        if is_new and follows and not any(re.search(r"^\W*[0-9]", cell) for cell in cells):
+            raise UserError(
+                f"line {table.lines[row]} looks like the header of a second table; "
+                "keep one table in a file or sheet"
+            )
+
+
+def without_totals(table: Table) -> Table:
+    """The table without rows that sum up the others, which would otherwise pass for data."""
+    count = len(table.lines)
+    totals, statistics = np.zeros(count, bool), np.zeros(count, bool)
+    for column in table.columns:
+        short = column.words[np.strings.str_len(column.cells[column.words]) < 30]
+        labels = np.strings.lower(np.strings.strip(column.cells[short], " :*"))
+        for label, times in Counter(labels.tolist()).items():
+            if _TOTAL.fullmatch(label) and 3 * times <= count:
+                totals[short[labels == label]] = True
+            elif times == 1 and _STATISTIC.fullmatch(label):
+                statistics[short[labels == label]] = True
+    numeric = [column.values for column in table.columns if column.is_numeric]
+    valued = np.any([np.isfinite(values) for values in numeric] or [totals], axis=0)
+    last = count - 1
+    while last >= 0 and (totals[last] or statistics[last] or not valued[last]):
+        totals[last] |= statistics[last]
+        last -= 1
+    if last >= 3 and not totals.any():
+        totals[last] = _is_bare_sum([values[: last + 1] for values in numeric])
+    if not totals.any():
+        return table
+    table.notes.append(f"Skipped {name_lines(table.lines[totals])}: a total or summary.")
+    return table.take(~totals)
+
+
+def _is_bare_sum(columns: list[Array]) -> bool:
+    """Whether the last row sums up the others in several columns."""
+    shares = [c[:-1] / c[-1] for c in columns if abs(c[-1]) > 0 and np.nanmin(c) < np.nanmax(c)]
+    if len(shares) < 2 or not np.allclose(np.nansum(shares, axis=1), 1, rtol=1e-5):
+        return False
+    # Columns in proportion, such as 1, 2, 3, 6 and its double, are only one coincidence.
+    return not np.allclose(shares, shares[0], equal_nan=True)
