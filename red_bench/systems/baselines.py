@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from annotated_types import Ge, Gt, Le
+from annotated_types import Ge, Gt
 
 from red_bench.problem import Array, Problem
 from red_bench.systems.base import Baseline
@@ -124,8 +124,8 @@ class GradientBoosting(_Estimator):
     trees: Annotated[int, Ge(1)] = 200
     depth: Annotated[int, Ge(1)] = 5
     learning_rate: Annotated[float, Gt(0)] = 0.1
-    #: The share of the inputs that each split chooses from.
-    inputs: Annotated[float, Gt(0), Le(1)] = 0.3
+    #: The most inputs that a split chooses from. Of more, it draws this many.
+    inputs: Annotated[int, Ge(1)] = 8
 
     def build(self, seed: int) -> Any:
         from sklearn.ensemble import GradientBoostingRegressor
