@@ -17,6 +17,7 @@ from red_bench.expr import mse, text
 from red_bench.problem import Problem
 from red_bench.seeds import rng_for, seed_for
 from red_bench.systems import SYSTEMS
+from red_bench.systems.neural.batches import Chunks
 from red_bench.systems.neural.decoding import beam_search
 from red_bench.systems.neural.presets import PRESETS
 from red_bench.systems.neural.weights import NETWORKS
@@ -48,7 +49,7 @@ def solve(
 ) -> None:
     """Sets with a test MSE of at most 0.001, from their own rows and from a wrong prompt.
 
-    The wrong prompt is a random other set with as many columns. All else stays the same.
+    The wrong prompt is a random other set with as many columns, if there is one.
     """
     formulas = {key: f for key, f in SUITES[suite]().items() if len(f.names) <= 3}
     for name in names or NETWORKS:
@@ -74,8 +75,8 @@ def solve(
                     )
                 if control:
                     alike = [k for k in seen if k != key and seen[k].X.shape == seen[key].X.shape]
-                    prompt = seen[rng_for(seed, key, "prompt").choice(alike)]
-                    expr = system.answer(seen[key], prompt, query)[0]
+                    prompt = seen[rng_for(seed, key, "prompt").choice(alike or [key])]
+                    expr = system.alternatives(seen[key], query, prompt)[0]
                     wrong[seed] += mse(expr, rows.test) <= THRESHOLD
         print(f"{name}: {system.version()}")
         print(f"  of {len(formulas)} sets, per seed: solved {solved}, exactly {exact}", end="")
@@ -125,13 +126,11 @@ def scale(names: tuple[str, ...]) -> None:
 @click.option("--preset", type=click.Choice(list(PRESETS)), default="small")
 def generate(names: tuple[str, ...], preset: str) -> None:
     """Training examples made per second."""
-    from red_bench.systems.neural.batches import Chunks
-
     for name in names or NETWORKS:
         plan = PRESETS[preset][name]
         network = NETWORKS[name].of(**plan.sizes)
         chunks, started = Chunks(network, 8, 1024, plan.rows, plan.length, 0), time.process_time()
-        count = sum(chunks[i][1][..., 0].numel() for i in range(len(plan.rows)))
+        count = sum(chunks[i][1][..., 0].size for i in range(len(plan.rows)))
         print(f"{name}: {count / (time.process_time() - started):,.0f} examples a second")
 
 

@@ -5,7 +5,6 @@ from random import Random
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from red_bench.problem import Array
 from red_bench.seeds import rng_for, seed_for
@@ -30,14 +29,14 @@ class Chunks(torch.utils.data.Dataset):
     length: int
     seed: int
 
-    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
+    def __getitem__(self, index: int) -> tuple[Array, Array]:
         random, rng = Random(seed_for(self.seed, index)), rng_for(self.seed, index, "tables")
         features, tokens = self._examples(self.rows[index % len(self.rows)], random, rng)
         order = rng.permutation(len(tokens))
         lengths = (tokens[order] != PADDING).sum(1)
         order = order[np.lexsort([lengths, np.arange(len(order)) // (_GROUP * self.batch_size)])]
         order = order.reshape(self.batches, self.batch_size)
-        return torch.from_numpy(features[order]), torch.from_numpy(tokens[order])
+        return features[order], tokens[order]
 
     @np.errstate(all="ignore")
     def _examples(self, rows: int, random: Random, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from red_bench.systems.neural.weights import Model
 
 _PROMPT_ROWS = 800  # the most that any of the published networks saw in training
+_BAGS = 4  # the most prompts that E2E makes of one table
 _ALTERNATIVES = 5
 Width = Annotated[int, Interval(ge=1, le=1024)]
 
@@ -36,8 +37,10 @@ class _Neural(System):
     device: Literal["cpu", "cuda", "auto"] = "cpu"
 
     name: ClassVar[str]
-    #: Values for the settings left at None: with the authors' weights, and with ours.
-    suited: ClassVar[dict[str, tuple[Any, Any]]]
+    #: Values for the settings left at None. The first is the width of the search.
+    published: ClassVar[dict[str, Any]]
+    #: Those that differ with our weights.
+    widened: ClassVar[dict[str, Any]] = {}
 
     def missing(self) -> str | None:
         if reason := missing_extra("torch", "neural") or missing_extra("safetensors", "neural"):
@@ -50,10 +53,9 @@ class _Neural(System):
 
     def version(self) -> str:
         ours = sources.is_ours(sources.locate(self.name, self.weights))
-        width = next(iter(self.suited))
-        value = getattr(self, width) or self.suited[width][ours]
-        search = f"; {width} {value}" if ours or self.name != "e2e" else ""
-        return sources.describe(self.name, self.weights) + search
+        width, about = next(iter(self.published)), sources.describe(self.name, self.weights)
+        value = getattr(self, width) or (self.published | self.widened)[width]
+        return f"{about}; {width} {value}" if ours else about
 
     def warm_up(self) -> None:
         X = np.linspace(1, 2, 8)[:, None]
@@ -65,30 +67,30 @@ class _Neural(System):
         return load(self.name, sources.locate(self.name, self.weights), self.device)
 
     def setting(self, name: str, model: Model) -> Any:
-        value = getattr(self, name)
-        return self.suited[name][model.ours] if value is None else value
+        value, defaults = getattr(self, name), self.published | (self.widened if model.ours else {})
+        return defaults[name] if value is None else value
 
     def fit(self, problem: Problem, seed: int) -> Expr:
         return self.alternatives(problem, seed)[0]
 
-    def alternatives(self, problem: Problem, seed: int) -> list[Expr]:
-        return self.answer(problem, problem, seed)
+    def alternatives(
+        self, problem: Problem, seed: int, prompt: Problem | None = None
+    ) -> list[Expr]:
+        """The best equations, or else the mean.
 
-    def answer(self, problem: Problem, prompt: Problem, seed: int) -> list[Expr]:
-        """Equations for `problem`, best first, from what the network writes on seeing `prompt`.
-
-        The two differ only in a control experiment. If no draft is usable, the answer is the mean.
+        For a control experiment, `prompt` is shown to the network in place of `problem`.
         """
         import torch
 
         from red_bench.systems.neural.fitting import ranked
 
         model, rng = self.model(), np.random.default_rng(seed)
-        problem, prompt = _finite(problem, rng), _finite(prompt, rng)
+        problem = _finite(problem, rng)
         if not problem.X.size or problem.y.min() == problem.y.max():
             return [Const(_mean(problem))]
         columns, frame, framed = self._framed(problem, model)
-        shown = self._framed(prompt, model)[2].take(slice(_PROMPT_ROWS * 4))
+        shown = self._framed(_finite(prompt, rng), model)[2] if prompt else framed
+        shown = shown.take(slice(_PROMPT_ROWS * _BAGS))
         with torch.inference_mode():
             written = self.write(model, shown, torch.Generator().manual_seed(seed))
         distinct = [draft for draft in dict.fromkeys(written) if draft]
@@ -149,7 +151,8 @@ class NeSymReS(_Neural):
     starts: Width = 10
 
     name = "nesymres"
-    suited = {"beam": (2, 32), "length_penalty": (1.0, 0.0)}  # noqa: RUF012
+    published: ClassVar = {"beam": 2, "length_penalty": 1.0}
+    widened: ClassVar = {"beam": 32, "length_penalty": 0.0}
     hyper = ({"beam": 1}, {"beam": 4})
 
     def write(self, model: Model, prompt: Problem, generator: Any) -> list[Draft | None]:
@@ -191,14 +194,15 @@ class SymbolicGPT(_Neural):
     steps: Annotated[int, Interval(ge=1, le=1000)] = 200
     temperature: Annotated[float, Ge(0), Le(100)] = 1.0
     #: Nucleus sampling keeps the likeliest characters up to this total probability.
-    top_p: Annotated[float, Gt(0), Le(1)] | None = None
+    top_p: Annotated[float, Gt(0), Le(1)] = 0.7
     #: Cut the prompt to this many rows, or fill it up with zeros. The authors trained with 249.
     pad_to: Annotated[int, Interval(ge=1, le=10_000)] | None = None
     #: Keep constants within this magnitude. The RED paper's code has 5.
     bound: Annotated[float, Gt(0)] | None = None
 
     name = "symbolicgpt"
-    suited = {"samples": (1, 32), "top_p": (0.7, 1.0)}  # noqa: RUF012
+    published: ClassVar = {"samples": 1}
+    widened: ClassVar = {"samples": 8}
     hyper = ({"steps": 100}, {"steps": 300})
 
     def frame(self, model: Model, table: Array) -> Frame:
@@ -218,7 +222,7 @@ class SymbolicGPT(_Neural):
             [self.temperature] * self.setting("samples", model),
             self.steps,
             generator,
-            top_p=self.setting("top_p", model),
+            top_p=self.top_p,
         )
         return [drafts.from_symbolicgpt(_words(model, t), prompt.X.shape[1]) for t in found]
 
@@ -253,18 +257,13 @@ class E2E(_Neural):
     rescale: bool = True
 
     name = "e2e"
-    suited = {  # noqa: RUF012
-        "beam": (10, 15),
-        "decoding": ("sampling", "sampling"),
-        "temperature": (0.1, 1.0),
-    }
+    published: ClassVar = {"beam": 10, "decoding": "sampling", "temperature": 0.1}
     hyper = ({"points": 400, "trees": 80}, {"points": 800, "trees": 60})
     _STORED: ClassVar = {
         "beam": "beam_size",
         "decoding": "beam_type",
         "temperature": "beam_temperature",
     }
-    _BAGS: ClassVar = 4
 
     def setting(self, name: str, model: Model) -> Any:
         """The authors' file brings its own values."""
@@ -284,7 +283,7 @@ class E2E(_Neural):
         network, beam = model.network, self.setting("beam", model)
         length = min(model.notes.get("max_generated_output_len", 200), network.positions, 200)
         found = []
-        for start in range(0, len(prompt), self.points)[: self._BAGS]:
+        for start in range(0, len(prompt), self.points)[:_BAGS]:
             bag = prompt.take(slice(start, start + self.points))
             memory, temperatures = network.read(bag.X, bag.y), [0.0]
             if self.setting("decoding", model) == "search":

@@ -136,8 +136,10 @@ def _batches(system: str, plan: Plan, seed: int, first: int, jobs: int) -> Itera
     chunks = Chunks(network, each, plan.batch_size, plan.rows, plan.length, seed)
     wanted = range(first // each, math.ceil(plan.steps / each))
     skip = first % each
-    for chunk in torch.utils.data.DataLoader(chunks, None, sampler=wanted, num_workers=jobs - 1):
-        yield from list(zip(*chunk, strict=True))[skip:]
+    # Chunks travel as arrays: tensors would need more shared memory than containers tend to have.
+    options: dict[str, Any] = {"sampler": wanted, "num_workers": jobs - 1, "collate_fn": tuple}
+    for chunk in torch.utils.data.DataLoader(chunks, batch_size=None, **options):
+        yield from list(zip(*map(torch.from_numpy, chunk), strict=True))[skip:]
         skip = 0
 
 

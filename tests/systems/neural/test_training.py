@@ -88,11 +88,11 @@ def test_a_chunk_depends_on_its_number_and_seed_alone(name):
         Chunks(network, 4, 16, (5, 7), plan.length, seed)[index]
         for seed, index in ((0, 0), (0, 0), (0, 1), (1, 0))
     )
-    assert all(map(torch.equal, first, again))
-    assert not torch.equal(first[1], other[1])
+    assert all(map(np.array_equal, first, again))
+    assert not np.array_equal(first[1], other[1])
     assert (first[0].shape[:3], second[0].shape[:3]) == ((4, 16, 5), (4, 16, 7))
-    assert first[0].isfinite().all()
-    for tokens in first[1].flatten(0, 1):
+    assert np.isfinite(first[0]).all()
+    for tokens in np.concatenate(first[1]):
         assert tokens[tokens != PADDING][[0, -1]].tolist() == [network.start, network.end]
 
 
