@@ -43,6 +43,10 @@ def add(left: Terms, right: Terms, scale: float = 1.0) -> Terms:
     return left
 
 
+def product_of(parts: list[Expr]) -> Expr:
+    return reduce(lambda a, b: Call("mul", (a, b)), parts)
+
+
 class Algebra:
     """Rewrites a tree as a sum of products. A subclass may know more rules."""
 
@@ -123,18 +127,20 @@ class Algebra:
     def build_product(self, coefficient: float, factors: Factors) -> Expr:
         def side(number: float, sign: int) -> list[Expr]:
             parts: list[Expr] = [] if number == 1 else [Const(number)]
-            for base, power in sorted(factors.items(), key=lambda item: item[0] != _PI):
-                if (power := power * sign) > 0:
-                    root = Call("sqrt", (base,))
-                    parts.append(base if power == 1 else root if power == 0.5 else base**power)
+            for base, power in ordered:
+                if (power := power * sign) == 0.5:
+                    parts.append(Call("sqrt", (base,)))
+                elif power > 0:
+                    parts.append(base if power == 1 else Call("pow", (base, Const(power))))
             return parts
 
+        ordered = sorted(factors.items(), key=lambda item: not isinstance(item[0], Const))
         top, bottom = self.fraction(coefficient) if factors else (coefficient, 1.0)
         above, below = side(top, 1) or [Const(1.0)], side(bottom, -1)
         if top == -1 and len(above) > 1:
             above[:2] = [-above[1]]
-        product = reduce(lambda a, b: a * b, above)
-        return product / reduce(lambda a, b: a * b, below) if below else product
+        product = product_of(above)
+        return Call("div", (product, product_of(below))) if below else product
 
     def build(self, terms: Terms) -> Expr:
         parts = list(terms.values())

@@ -10,16 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from red_bench.expr import OPERATORS, Call, Const, Expr, Path, call, evaluate, replace
+from red_bench.expr import OPERATORS, Call, Const, Expr, Path, call, evaluate, replace, subtree, variables
+from red_bench.methods.base import Step
 from red_bench.problem import Array
-from red_bench.systems.sieve.algebra import is_call
-from red_bench.systems.sieve.bank import Bank, Block, listed, shaped
+from red_bench.systems.sieve.algebra import is_call, is_sum
+from red_bench.systems.sieve.bank import Bank, listed, shaped
 from red_bench.systems.sieve.judge import Judge
 from red_bench.systems.sieve.length import is_parameter, length, loosened, parameter_count
-from red_bench.systems.sieve.linearised import Linearised, Part, beyond, factors, loosen, span
+from red_bench.systems.sieve.linearised import Linearised, Part, beyond, factors, loosen, regress, span
 from red_bench.systems.sieve.links import raised
 from red_bench.systems.sieve.polish import removals
-from red_bench.systems.sieve.screen import Scan, screen
+from red_bench.systems.sieve.screen import RARITY, Scan, screen
 from red_bench.systems.sieve.shapes import FEW, SHAPES, SOME, WRAPPERS
 from red_bench.tune import T
 
@@ -47,6 +48,9 @@ class Edit(NamedTuple):
     before: Expr
     how: str
 
+    def step(self, fitted: Expr) -> Step:
+        return Step(self.before, subtree(fitted, self.path), self.how)
+
 
 class _Option(NamedTuple):
     site: Site
@@ -58,19 +62,57 @@ class _Option(NamedTuple):
     place: int
 
 
-def _regress(columns: Sequence[Array], target: Array) -> list[float]:
-    sizes = np.abs(columns).max(axis=1) + 1e-300
-    if not np.isfinite(sizes.sum() + target.sum()):
-        return [0.0] * len(columns)
-    return (np.linalg.lstsq(np.transpose(columns) / sizes, target)[0] / sizes).tolist()
+def _separated(expr: Expr) -> Expr:
+    """The equation with terms, or factors, that read the same variables gathered into one part.
+
+    One edit can then replace them all. A gathering is marked as a first power.
+    """
+    if not isinstance(expr, Call):
+        return expr
+    if expr.op not in ("add", "sub", "mul", "div"):
+        return Call(expr.op, tuple(map(_separated, expr.args)))
+    plus, minus = ("add", "sub") if is_sum(expr) else ("mul", "div")
+
+    def members(node: Expr, direct: bool) -> Iterator[tuple[Expr, bool]]:
+        if isinstance(node, Call) and node.op in (plus, minus):
+            yield from members(node.args[0], direct)
+            yield from members(node.args[1], direct == (node.op == plus))
+        elif isinstance(node, Call) and (plus, node.op) == ("mul", "exp"):
+            if is_sum(inner := node.args[0]) and isinstance(inner, Call):
+                halves = [call("exp", arg) for arg in inner.args]
+                yield from members(call("mul" if inner.op == "add" else "div", *halves), direct)
+            else:
+                yield _separated(node), direct
+        else:
+            yield _separated(node), direct
+
+    def joined(items: list[tuple[Expr, bool]]) -> Expr:
+        (whole, direct), *rest = sorted(items, key=lambda item: not item[1])
+        whole = whole if direct else -whole if plus == "add" else 1 / whole
+        for node, direct in rest:
+            whole = Call(plus if direct else minus, (whole, node))
+        return whole
+
+    groups: dict[frozenset[int], list[tuple[Expr, bool]]] = {}
+    for member in members(expr, True):
+        groups.setdefault(frozenset(variables(member[0])), []).append(member)
+    if len(groups.keys() - {frozenset()}) < 2 or all(len(g) < 2 for k, g in groups.items() if k):
+        return Call(expr.op, tuple(map(_separated, expr.args)))
+    return joined(
+        [
+            item
+            for used, group in groups.items()
+            for item in ([(joined(group) ** 1, True)] if used and len(group) > 1 else group)
+        ]
+    )
 
 
 class Editor:
     """The edits of one equation."""
 
     def __init__(self, expr: Expr, judge: Judge):
-        self.judge, self.state = judge, Linearised(loosen(expr), judge)
-        self.basis = self.state.basis()
+        self.judge, self.state = judge, Linearised(_separated(loosen(expr)) if T("sep", 1) else loosen(expr), judge)
+        self.basis, self.plain = self.state.basis(), expr
         self.allowed = OPERATORS if judge.operators is None else judge.operators
         self.parts = [
             part
@@ -124,10 +166,10 @@ class Editor:
         known = {part.node: part.values for part in self.parts if isinstance(part.node, Call)}
         known = {node: values for node, values in known.items() if node.size <= _LONGEST_PART}
         known |= {term: evaluate(term, self.judge.X) for term in more}
-        bare = listed(list(known), list(known.values()))
+        bare = listed(list(known), list(known.values()), 1.0)
         blocks = [bare, *shaped(bare, SHAPES, FEW, self.allowed)]
         for power in -1.0, 2.0:
-            blocks.append(listed([term**power for term in known], bare.values**power))
+            blocks.append(listed([term**power for term in known], bare.values**power, 1.0))
         self.judge.work += 500 + len(known) * len(self.judge.y) / 2
         return Bank(blocks)
 
@@ -146,13 +188,11 @@ class Editor:
         if not (parts := parts[:12]):
             return
         bare = listed([part.node for part in parts], [part.values for part in parts])
+        bare.rarities[:] = 1.0
         blocks = shaped(bare, WRAPPERS, SOME, self.allowed)
         self.judge.work += 500 + len(parts) * (150 + len(self.judge.y))
         for i, part in enumerate(parts if blocks else ()):
-            own = [
-                Block(*b.take(np.arange(i * b.family, (i + 1) * b.family))[:3], b.family)
-                for b in blocks
-            ]
+            own = [b.take(np.arange(i * b.family, (i + 1) * b.family), b.family) for b in blocks]
             basis = span([part.slope, part.slope * part.values], self.basis)
             site = Site(part, WRAP, True, Scan(part.slope, basis, beyond(basis, self.state.misfit)))
             yield from self._options(Bank(own, distinct=False), [site], top)
@@ -166,7 +206,7 @@ class Editor:
             yield node + _ZERO * term + _ZERO if offset else node + _ZERO * term
         elif how == MULTIPLY:
             if is_call(term, "log"):
-                [weight] = _regress([beyond(scan.basis, column)], scan.misfit)
+                [weight] = regress([beyond(scan.basis, column)], scan.misfit)
                 power = raised(term, weight, self.judge)
                 assert isinstance(power, Call)
                 real = is_parameter(power.args[1])
@@ -185,10 +225,10 @@ class Editor:
         else:
             wanted = part.slope * part.values + self.state.misfit
             if offset:
-                weight, level = _regress([column, part.slope], wanted)
+                weight, level = regress([column, part.slope], wanted)
                 yield loosened(weight) * term + loosened(level)
             if not offset or how == WRAP:
-                yield loosened(_regress([column], wanted)[0]) * term
+                yield loosened(regress([column], wanted)[0]) * term
 
     def _edit(self, part: Part, new: Expr, how: str) -> Edit:
         return Edit(replace(self.state.expr, part.path, new), part.path, part.node, how)
@@ -197,19 +237,16 @@ class Editor:
         """About `count` edits: half for their gain alone, half for their gain against length."""
         options = [option for bank in banks for option in self._options(bank, self.sites, top)]
         options += self._wrappings(top) if T("wrap", 1) else []
-        prices = 2 * self.judge.price / self.judge.rows, T("steep", 0.25)
-        crowding = T("crowd", 0.5)
-        queues = [
-            sorted(
-                options,
-                key=lambda o: (
-                    o.log_error
-                    + price * (o.growth + 2 * o.place)
-                    + crowding * o.place * (price > 0.1)
-                ),
-            )
-            for price in prices
-        ]
+        price = 2 * self.judge.price / self.judge.rows
+
+        def by_gain(option: _Option) -> float:
+            return option.log_error + price * (option.growth + 2 * option.place)
+
+        def by_rarity(option: _Option) -> float:
+            rarity = option.bank.rarities[option.term]
+            return option.log_error + RARITY * rarity + T("steep", 0.15) * option.growth
+
+        queues = sorted(options, key=by_gain), sorted(options, key=by_rarity)
         seen = set()
         for option in (option for pair in zip(*queues, strict=True) for option in pair):
             if count <= 0:
@@ -225,7 +262,7 @@ class Editor:
         """Edits that need no new term: real exponents, constants added, parts removed."""
         expr = self.state.expr
         yield Edit(expr, (), expr, "refit")
-        if T("relax", 1) and (free := loosen(expr, self.judge)) != expr:
+        if T("relax", 1) and (free := loosen(self.plain, self.judge)) != expr:
             yield Edit(free, (), expr, "real exponents")
         misfit, gains = beyond(self.basis, self.state.misfit), []
         for site in self.sites:
@@ -234,5 +271,6 @@ class Editor:
         for share, part in sorted(gains, key=lambda pair: pair[0])[:3]:
             if share < 0.95:
                 yield self._edit(part, part.node + _ZERO, ADD)
-        for _, part, instead in removals(self.state)[: int(T("removals", 6))]:
-            yield self._edit(part, instead, "removal")
+        for _, part, without in removals(self.state)[: int(T("removals", 6))]:
+            path = part.path[:-1]  # the part itself may be gone
+            yield Edit(without, path, subtree(expr, path), "removal")

@@ -1,22 +1,24 @@
 """The RED+ loop: take the most promising equation, edit it or query its residuals, keep the front."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from red_bench.expr import Call, Const, Expr, Var, nodes, subtree, variables
+from red_bench.expr import Call, Const, Expr, Var, nodes, text, variables
 from red_bench.methods.base import Context, Step
 from red_bench.methods.red_plus.choice import refitted
 from red_bench.methods.red_plus.edits import Edit, Editor
 from red_bench.methods.red_plus.pool import Pool, State
 from red_bench.methods.red_plus.queries import Queue
+from red_bench.methods.red_plus.symmetry import reduction
 from red_bench.problem import Problem
-from red_bench.systems.sieve.bank import Bank
+from red_bench.systems.sieve.bank import LARGE, MEDIUM, WAVES, Bank
 from red_bench.systems.sieve.judge import Fit, Judge, relative, reweighted
 from red_bench.systems.sieve.length import length, parameter_count
 from red_bench.systems.sieve.polish import polish, prune_and_round, settle
-from red_bench.systems.sieve.search import relevant
+from red_bench.systems.sieve.search import SKETCH, relevant
 from red_bench.tune import T
 
 if TYPE_CHECKING:
@@ -25,13 +27,15 @@ if TYPE_CHECKING:
 _SECOND = 1e6  # units of work
 _QUERY = 0.25 * _SECOND  # what a query is taken to cost, whatever the system
 _BATCH = 2  # queries that are asked together
-_LONGEST = 90.0  # no edit makes an equation longer than this, unless it beats the best
+_LONGEST = 70.0  # no edit makes an equation longer than this, unless it beats the best
 
 
 class Loop:
-    def __init__(self, settings: "REDPlus", context: Context, judge: Judge, start: Expr | None):
+    def __init__(self, settings: "REDPlus", context: Context, judge: Judge, start: Expr | None, budget: float | None = None):
         self.settings, self.context, self.start = settings, context, start
-        self.plain = judge
+        self.plain, self.budget = judge, budget or settings.effort * _SECOND
+        self._reductions, self._reduced_at = set[str](), np.inf
+        self._last_look: State | None = None
         rows = judge.problem
         self.judge = judge if rows.weights is not None else judge.on(relative(rows, rows.y, 1.0))
         self.pool, self.queue = Pool(self.judge), Queue(self.judge)
@@ -45,12 +49,29 @@ class Loop:
     def run(self) -> Iterator[State]:
         """Yield each equation that joins the front."""
         yield from self._begin()
-        while not self._finished() and (state := self._next()):
-            if not state.polished:
+        while not self._spent():
+            if self._finished():
+                if (best := self.best) is None or best is self._last_look or self.judge.exact(best.fit):
+                    return
+                # Before the misfit is taken for noise, the best equation gets the widest search.
+                self._last_look, self._improved_at = best, self._improved_at + _SECOND
+                while best.visits < 2:
+                    yield from self._expand(best)
+                self._improved_at -= _SECOND * (self.best is best)
+                continue
+            yield from self._reduce()
+            before, greedy = self.judge.work, self._greedy()
+            if (state := greedy or self.pool.next()) is None:
+                if self._asked < self.settings.queries and self.queue:
+                    yield from self._ask()
+                    continue
+                return
+            if state.polished:
+                yield from self._expand(state)
+            else:
                 self.pool.retire(state)
                 yield from self._admit(prune_and_round(self._settled(state), self.judge), state)
-            else:
-                yield from self._expand(state)
+            self._greedy_work += (self.judge.work - before) * (greedy is not None)
             if self._query_is_due():
                 yield from self._ask()
 
@@ -78,6 +99,7 @@ class Loop:
             self.judge = reweighted(self.plain, leader.expr)
         self.judge.work = self._improved_at = spent
         self.pool, self.queue = Pool(self.judge), Queue(self.judge)
+        self.sketch = self.judge.sketch(int(T("sketch", SKETCH)))
         self.front, self.best, self._columns = [], None, relevant(self.judge)
         for family, (fit, (_, steps)) in enumerate(zip(fits, seeds, strict=True)):
             state = State(fit, family, steps)
@@ -99,26 +121,56 @@ class Loop:
     def _settled(self, state: State) -> Fit:
         return settle(state.fit.expr, self.judge)
 
-    def _next(self) -> State | None:
-        """Mostly the pool's choice; a share of the work goes to the best, however long it is."""
-        if self._greedy_work < T("greedy", 0.15) * self.judge.work:
-            if state := self.pool.most_accurate(
-                T("gprice", 0.1) if self._is_smooth() else self.judge.price / self.judge.rows
-            ):
-                self._greedy_work += (
-                    (30 + state.polished * 500)
-                    * (state.fit.expr.size + 20)
-                    * (0.5 + self.judge.rows / 360)
-                )
-                return state
-        return self.pool.next()
+    def _greedy(self) -> State | None:
+        """A share of the work goes to the most accurate equations, however long they are."""
+        if self._greedy_work > T("greedy", 0.15) * self.judge.work:
+            return None
+        smooth = self.best is not None and self.best.fit.error < 1e-5 * self.judge.variance
+        price = T("gprice", 0.15) if smooth else self.judge.price / self.judge.rows
+        return self.pool.most_accurate(price)
 
-    def _is_smooth(self) -> bool:
-        return self.best is not None and self.best.fit.error < 1e-3 * self.judge.variance
+    def _reduce(self) -> Iterator[State]:
+        """If an accurate equation shows that fewer variables do, search in those for a while."""
+        state = self.pool.most_accurate(self.judge.price / self.judge.rows, untried=False)
+        if state is None or not T("reduce", 1) or self.judge.required or len(self._columns) < 2 or len(self._reductions) > 3:
+            return
+        if not state.fit.error < min(0.03 * self.judge.variance, self._reduced_at / 10):
+            return
+        if self.best is None or length(self.best.fit.expr) < 14 or self.judge.exact(self.best.fit):
+            return
+        self._reduced_at = state.fit.error
+        found = reduction(state.fit, self.judge)
+        if found is None or len(found.groups) >= len(self._columns):
+            return
+        name = " ".join(text(expr, digits=1) for expr in (found.factor, *found.groups))
+        name += str(state.fit.error < 1e-5 * self.judge.variance)
+        if name in self._reductions or (rows := found.problem(self.judge.problem)) is None:
+            return
+        if T("debug", 0): print("reduce", self.judge.work, state.fit.error / self.judge.variance, text(found.factor), [text(g) for g in found.groups])
+        self._reductions.add(name)
+        sure = state.fit.error < 1e-5 * self.judge.variance
+        budget = (T("rshare", 0.6) if sure else T("rshare2", 0.2)) * (self.budget - self.judge.work)
+        settings = replace(self.settings, queries=min(int(self.settings.queries - self._asked), 3))
+        inner = Loop(settings, self.context, self.judge.on(rows), None, budget)
+        for _ in inner.run():
+            pass
+        self.judge.work += inner.judge.work
+        self._asked += inner._asked
+        family = self.pool.families
+        for other in sorted(inner.front, key=lambda other: other.score):
+            fit = self.judge.fit(self.judge.tidy(found.restore(other.fit.expr)), 30, 1e-4)
+            steps = (*state.steps, Step(state.fit.expr, fit.expr, "fewer variables"))
+            if other is inner.best:
+                yield from self._admit(prune_and_round(fit, self.judge), State(fit, family, steps))
+            elif not self._finished():
+                yield from self._offer(fit, family, steps)
+
+    def _spent(self) -> bool:
+        return self.context.out_of_time() or self.judge.work > self.budget
 
     def _finished(self) -> bool:
         """Out of time or work, or the best equation has stood for long enough."""
-        if self.context.out_of_time() or self.judge.work > self.settings.effort * _SECOND:
+        if self._spent():
             return True
         if self.best is None:
             return False
@@ -126,18 +178,17 @@ class Loop:
         if self.judge.exact(self.best.fit):
             # Many parameters can match a smooth function to the last digit, so look for fewer.
             patience = 0.04 * max(count - 4, 0) ** 2 + 0.02 * max(size - 35, 0)
-        elif self.best.fit.error > 0.2 * self.judge.variance and count:
-            return False
         else:
             patience = 0.3 + (size / T("patience", 13)) ** 2
-        return self.judge.work - self._improved_at >= patience * _SECOND * self.settings.effort / 7
+            patience += 3 * (self.best.fit.error > 0.2 * self.judge.variance)
+        return self.judge.work - self._improved_at >= patience * _SECOND
 
     def _offer(self, fit: Fit, family: int, steps: tuple[Step, ...]) -> Iterator[State]:
         """Queue a fitted equation. One that may be the best is polished at once."""
         if not self.pool.is_new(fit):
             return
-        fit = Fit(self.judge.tidy(fit.expr), fit.error)
-        if not self.judge.allows(fit.expr):
+        restricted = self.judge.operators is not None or self.judge.required
+        if restricted and not self.judge.allows(self.judge.tidy(fit.expr)):
             return
         state = State(fit, family, steps)
         if fit.error < 1e-17 * self.judge.variance and not (
@@ -179,7 +230,7 @@ class Loop:
     def _try(self, edits: Iterable[Edit], parent: State) -> Iterator[State]:
         for edit in edits:
             fit = self.judge.fit(edit.expr, int(T("evals", 25)), T("tol", 1e-3))
-            step = Step(edit.before, subtree(fit.expr, edit.path), edit.how)
+            step = edit.step(fit.expr)
             yield from self._offer(fit, parent.family, (*parent.steps, step))
             if self._finished():
                 return
@@ -188,27 +239,25 @@ class Loop:
         """The system's own terms, if it offers any, over the columns that seem to matter."""
         if (offer := getattr(self.context.system, "bank", None)) is None or not self._columns:
             return []
-        if self.best and self.best.fit.error < 1e-3 * self.judge.variance:
-            used = sorted(variables(self.best.fit.expr))
-            if len(used) < len(self._columns) and self.judge.work > _SECOND and used:
-                self._columns = used
-        bank = offer(self.judge.X, self._columns, level)
+        bank = offer(self.sketch.X, self._columns, level)
         if (key := (*self._columns, None, level)) not in self._banks:
             self._banks.add(key)
-            self.judge.work += len(bank) * len(self.judge.y) / 30
+            self.judge.work += len(bank) * len(self.sketch.y) / 25
         return [bank]
 
     def _expand(self, state: State) -> Iterator[State]:
         again = state.visits > 0
         self.pool.visit(state, last=again or not self.settings.edits)
-        editor = Editor(state.fit.expr, self.judge)
+        editor = Editor(state.fit.expr, self.sketch)
         if self.settings.edits:
             if not again:
                 yield from self._try(editor.adjustments(), state)
             if self._finished():
                 return
             more = [*map(Var, range(self.judge.X.shape[1])), *list(self._learned)[-30:]]
-            banks = self._bank(2 if again else 1)
+            banks = self._bank(LARGE if again else MEDIUM)
+            if again and (state is self.best or state.fit.error > 0.02 * self.judge.variance):
+                banks += self._bank(WAVES)
             banks += [editor.own_terms(more)] if T("own", 1) or not banks else []
             count = int(T("count", 30))
             yield from self._try(
@@ -220,7 +269,7 @@ class Loop:
     def _query_is_due(self) -> bool:
         """Queries are spread over the work, so that later ones are about better equations."""
         left = self.settings.queries - self._asked
-        share = self.judge.work / (self.settings.effort * _SECOND)
+        share = self.judge.work / self.budget
         due = not self.settings.edits or self._asked < share * self.settings.queries
         return left > 0 and due and not self._finished()
 

@@ -39,6 +39,10 @@ class Pool:
         self._table = np.empty((6, 256))
         self._turns = np.zeros(0)
 
+    @property
+    def families(self) -> int:
+        return len(self._turns)
+
     def is_new(self, fit: Fit, size: float = 0) -> bool:
         """Whether no equation had this error before. Equal errors mean equal functions."""
         mark = f"{fit.error:.3e}", int(size if fit.error > self.judge.floor else fit.expr.size)
@@ -90,10 +94,10 @@ class Pool:
         self.judge.work += 20 + len(ranks) / 50
         return self.states[ranks.argmin()] if len(ranks) and ranks.min() < np.inf else None
 
-    def most_accurate(self, price: float) -> State | None:
+    def most_accurate(self, price: float, untried: bool = True) -> State | None:
         """The untried state with the lowest log error plus `price` times its length."""
         lengths, merits = self._table[:2, : len(self.states)]
         for index in np.argsort(merits + price * lengths)[:20]:
-            if not self.states[index].visits and merits[index] < np.inf:
+            if not (untried and self.states[index].visits) and merits[index] < np.inf:
                 return self.states[index]
         return None

@@ -13,6 +13,7 @@ from red_bench.methods.red_plus.pool import State
 from red_bench.problem import Problem
 from red_bench.systems.sieve.judge import Judge
 from red_bench.systems.sieve.length import length, loosened
+from red_bench.systems.sieve.linearised import Linearised
 
 _PRICE = 0.2  # log error per unit of the length that stays
 _HOW = {ADD: "residual term", MULTIPLY: "residual factor", REPLACE: "residual"}
@@ -41,6 +42,9 @@ class Queue:
         self._heap: list[tuple[float, int, State, Expr, Site]] = []
         self._asked: set[str] = set()
 
+    def __len__(self) -> int:
+        return len(self._heap)
+
     def offer(self, state: State, editor: Editor) -> None:
         size, ranked = length(state.fit.expr), []
         for site in editor.sites:
@@ -62,13 +66,15 @@ class Queue:
         return queries
 
     def _query(self, state: State, expr: Expr, site: Site) -> Query | None:
-        X, part = self.judge.X, site.part
+        X = self.judge.X
+        part = next(p for p in Linearised(expr, self.judge).parts if p.path == site.part.path)
         wanted = residual(expr, part.path, X, self.judge.y, unfold=True)
         if site.how != REPLACE:
             wanted = wanted - part.values if site.how == ADD else wanted / part.values
         # A row counts as much as the whole equation responds to the part there.
-        weights = np.square(site.scan.slope / np.abs(site.scan.slope).max())
-        usable = np.isfinite(wanted * weights) & (weights > 1e-6 * np.median(weights))
+        slope = part.slope * part.values if site.how == MULTIPLY else part.slope
+        weights = np.square(slope / np.abs(slope).max())
+        usable = np.isfinite(wanted * weights) & (weights > 0)
         if 2 * usable.sum() < len(X) or not np.ptp(wanted[usable]) > 0:
             return None
         # Systems with a fixed range of constants need a target of moderate size.

@@ -7,15 +7,16 @@ each scale one home: `3*x/(2*x + 8)` becomes `1.5*x/(x + 4)`, with no parameter 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import permutations
 
 from red_bench.expr import Call, Const, Expr, Path, Var, call, evaluate, nodes, replace
-from red_bench.expr.simplify import Algebra, Factors, Terms, add, term
+from red_bench.expr.simplify import Algebra, Factors, Terms, add, product_of, term
 from red_bench.problem import Array
 from red_bench.systems.sieve.length import ROUND, length, settled
 
 _CONSTANT: frozenset[tuple[Expr, float]] = frozenset()
 _ODD, _EVEN = ("sin", "tan", "tanh", "sinh", "arcsin", "arctan"), ("cos", "cosh", "abs")
-_MOST_TERMS = 8  # in a sum that is regrouped
+_MOST_TERMS = 10  # in a sum that is regrouped
 
 
 def is_call(expr: Expr | None, *ops: str) -> bool:
@@ -32,6 +33,12 @@ def _order(expr: Expr) -> tuple[int, int, str]:
     return expr.size, 0, expr.op if isinstance(expr, Call) else ""
 
 
+def _bulk(expr: Expr) -> float:
+    """The length, and more for each sum in brackets, so that polynomials are not nested."""
+    calls = [node for _, node in nodes(expr) if isinstance(node, Call)]
+    return length(expr) + sum(is_sum(arg) for n in calls if n.op == "mul" for arg in n.args) * 1.5
+
+
 class Normal(Algebra):
     """Rewrites trees into a form that is equal on the rows of `X`."""
 
@@ -43,6 +50,27 @@ class Normal(Algebra):
         if isinstance(expr, Var):
             return bool(self._positive[expr.index])
         return is_call(expr, "exp", "cosh", "abs") or bool(evaluate(expr, self.X).min() >= 0)
+
+    def terms(self, expr: Expr) -> Terms:
+        if not isinstance(expr, Call):
+            return self.leaf(expr)
+        if expr.op not in ("mul", "div"):
+            return self.branch(expr, [self.terms(arg) for arg in expr.args])
+        # A whole chain of factors at once, which is several times faster than pair by pair.
+        coefficient, factors, pending = 1.0, Factors(), [(expr, 1.0)]
+        while pending:
+            node, sign = pending.pop()
+            if isinstance(node, Call) and node.op in ("mul", "div"):
+                pending += (node.args[1], sign if node.op == "mul" else -sign), (node.args[0], sign)
+                continue
+            if isinstance(node, Call):
+                number, own = self.product(self.terms(node))
+            else:
+                number, own = (node.value, {}) if isinstance(node, Const) else (1.0, {node: 1.0})
+            coefficient = coefficient * number if sign > 0 else coefficient / number
+            for base, power in own.items():
+                factors[base] = factors.get(base, 0) + sign * power
+        return self._merged(coefficient, factors)
 
     def leaf(self, leaf: Expr) -> Terms:
         return term(leaf.value, {}) if isinstance(leaf, Const) else term(1.0, {leaf: 1.0})
@@ -75,10 +103,6 @@ class Normal(Algebra):
         return term(coefficient, factors)
 
     def multiply(self, left: Terms, right: Terms, sign: float) -> Terms:
-        if len(right) == 1 and _CONSTANT in right:
-            return add({}, left, right[_CONSTANT][0] ** sign)
-        if len(left) == 1 and _CONSTANT in left and sign > 0:
-            return add({}, right, left[_CONSTANT][0])
         return self._merged(*self.product(super().multiply(left, right, sign)))
 
     def power(self, base: Terms, exponent: float) -> Terms:
@@ -183,6 +207,20 @@ class Normal(Algebra):
                     rest = self.build({k: t for k, t in terms.items() if k not in held})
                     yield rest + over(held, 1.0, {base: powers[0]})
                 yield over(terms, 1.0, {base: powers[-1]})
+        yield from self._squares(terms)
+
+    def _squares(self, terms: Terms) -> Iterator[Expr]:
+        """The sum with three of its terms, `a - 2*a*r + a*r**2`, written as `a*(1 - r)**2`."""
+        for first, middle in permutations(terms, 2):
+            a, b = term(*terms[first]), term(*terms[middle])
+            ratio = add({}, self.multiply(b, a, -1.0), 0.5)
+            [(last, (c, _))] = self.multiply(a, self.power(ratio, 2.0), 1.0).items()
+            if last in terms and abs(terms[last][0] / c - 1) < 1e-9:
+                rest = {k: t for k, t in terms.items() if k not in (first, middle, last)}
+                below = term(1.0, {f: -p for f, p in self.product(ratio)[1].items() if p < 0})
+                root = self._each(add(term(1.0, {}), ratio), below, 1.0)
+                outside = self.multiply(a, self.power(below, 2.0), -1.0)
+                yield self.build(rest) + self.build(outside) * self.build(root) ** 2
 
     def _each(self, terms: Terms, other: Terms, sign: float) -> Terms:
         """Each term times, or over, each of the other's."""
@@ -198,8 +236,9 @@ class Normal(Algebra):
             if not is_sum(base) or len(inner := self.terms(base)) > _MOST_TERMS:
                 continue
             rest = factors | {base: 0}
-            if power == 1:
-                yield self.build(self._each(inner, term(coefficient, rest), 1.0))
+            if power in (1, 2):
+                whole = inner if power == 1 else self._each(inner, inner, 1.0)
+                yield self.build(self._each(whole, term(coefficient, rest), 1.0))
             for other, own in rest.items():
                 if own == power or (own and not is_sum(other)):
                     moved = self.power(self.terms(other), own / power)
@@ -220,13 +259,13 @@ class Normal(Algebra):
                     others = list(self._spread(*self.product(terms)))
                 else:
                     others = list(self._regrouped(terms)) if len(terms) <= _MOST_TERMS else []
-            except (OverflowError, ZeroDivisionError):
+            except (OverflowError, ZeroDivisionError, ValueError):
                 continue
             yield from (self.rewrite(replace(expr, path, other)) for other in others)
 
     def shortest(self, expr: Expr) -> Expr:
         """The shortest form that steps downhill reach."""
-        while length(best := min(self.forms(expr), key=length, default=expr)) < length(expr) - 0.01:
+        while _bulk(best := min(self.forms(expr), key=_bulk, default=expr)) < _bulk(expr) - 0.01:
             expr = best
         return expr
 
@@ -245,10 +284,7 @@ class _Written(Normal):
         above = [*number.above, *[part for part in above if part != Const(1.0)]] or [Const(1.0)]
         top, bottom = _chain(above), [*number.below, *below]
         top[0] = top[0] if coefficient > 0 else -top[0]
-        product = math.prod(top[1:], start=top[0])  # type: ignore[type-var]
-        if bottom := _chain(bottom):
-            return product / math.prod(bottom[1:], start=bottom[0])  # type: ignore[type-var]
-        return product
+        return product_of(top) / product_of(_chain(bottom)) if bottom else product_of(top)
 
 
 def _chain(parts: list[Expr]) -> list[Expr]:

@@ -13,7 +13,7 @@ from red_bench.expr.simplify import Algebra
 from red_bench.problem import Array
 from red_bench.systems.linear import monomials
 from red_bench.systems.sieve.length import PARAMETER, length, loosened, operator_length
-from red_bench.systems.sieve.shapes import ALL, FEW, SHAPES, SOME, Range, Shape, tame
+from red_bench.systems.sieve.shapes import ALL, FEW, SHAPES, SOME, WAVE, Range, Shape, tame
 
 
 class Block(NamedTuple):
@@ -21,12 +21,15 @@ class Block(NamedTuple):
 
     values: Array
     lengths: Array
+    #: How unusual each is in laws, in nats: about the log of the number of commoner terms.
+    rarities: Array
     term: Callable[[int], Expr]
     family: int = 1
 
-    def take(self, chosen: Array) -> "Block":
+    def take(self, chosen: Array, family: int = 1) -> "Block":
         term = self.term  # so that the new block does not keep this one's values alive
-        return Block(self.values[chosen], self.lengths[chosen], lambda i: term(chosen[i]))
+        columns = self.values[chosen], self.lengths[chosen], self.rarities[chosen]
+        return Block(*columns, lambda i: term(chosen[i]), family)
 
 
 def _joined(blocks: Sequence[Block]) -> Block:
@@ -36,8 +39,8 @@ def _joined(blocks: Sequence[Block]) -> Block:
         which = int(np.searchsorted(starts, i, side="right")) - 1
         return terms[which](int(i - starts[which]))
 
-    values, lengths = [b.values for b in blocks], [b.lengths for b in blocks]
-    return Block(np.concatenate(values), np.concatenate(lengths), term)
+    values, lengths, rarities = (np.concatenate([b[field] for b in blocks]) for field in range(3))
+    return Block(values, lengths, rarities, term)
 
 
 def _distinct(values: Array, lengths: Array) -> Array:
@@ -60,13 +63,15 @@ class Bank:
         whole = _joined(blocks)
         self.scales = np.maximum(whole.values.max(axis=1), -whole.values.min(axis=1))
         usable = (self.scales > 1e-150) & (self.scales < 1e150)
-        kept = _distinct(whole.values, whole.lengths) if distinct else np.arange(len(usable))
+        kept = _distinct(whole.values, whole.rarities + whole.lengths) if distinct else np.arange(len(usable))
         kept = kept[usable[kept]]
-        self.values, self.lengths, self.term, _ = whole.take(kept)
+        self.values, self.lengths, self.rarities, self.term, _ = whole.take(kept)
         self.scales = self.scales[kept]
         self.values /= self.scales[:, None]
         self.squares = np.square(self.values)
-        self.families = np.repeat(np.arange(len(sizes)), sizes)[kept]
+        families = np.repeat(np.arange(len(sizes)), sizes)[kept]
+        #: Where each family starts, and where the last one ends.
+        self.starts = np.flatnonzero(np.diff(families, prepend=-1, append=len(sizes)))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -93,6 +98,11 @@ def exponents(columns: int, most: int, signs: tuple[int, ...] = (1, -1), degree:
     return np.reshape(list(islice(rows(), most)), (-1, columns))
 
 
+def _rarities(lengths: Array) -> Array:
+    """The log of how many are as short."""
+    return np.log(np.searchsorted(np.sort(lengths), lengths, side="right"))
+
+
 def monomial_block(X: Array, bases: Sequence[Expr], powers: Array) -> Block:
     """Products of powers of the bases, whose values are the columns of `X`."""
 
@@ -102,14 +112,15 @@ def monomial_block(X: Array, bases: Sequence[Expr], powers: Array) -> Block:
     used = powers != 0
     lengths = used @ [length(base) + 1 for base in bases] - 1 + 1.7 * (powers <= 0).all(axis=1)
     lengths += (used * (np.abs(powers) != 1) * (1.2 + 0.15 * np.abs(powers))).sum(axis=1)
-    return Block(monomials(X, powers), lengths, term)
+    return Block(monomials(X, powers), lengths, _rarities(lengths), term)
 
 
-def listed(terms: Sequence[Expr], values: Sequence[Array] | Array) -> Block:
-    return Block(np.array(values), np.array([length(t) for t in terms]), terms.__getitem__)
+def listed(terms: Sequence[Expr], values: Sequence[Array] | Array, rarity: float = 0) -> Block:
+    lengths = np.array([length(term) for term in terms])
+    return Block(np.array(values), lengths, _rarities(lengths) + rarity, terms.__getitem__)
 
 
-_UNARY = {"square": 1, "sin": 2, "cos": 2, "exp": 2, "log": 2, "sqrt": 2, "abs": 3, "tanh": 4}
+_UNARY = {"square": 1, "sin": 2, "cos": 2, "exp": 2, "log": 2, "sqrt": 2, "abs": 3, "tan": 3, "tanh": 4}
 _BINARY = {"mul": 1, "div": 1, "sub": 1, "add": 1, "pow": 3}
 
 
@@ -165,7 +176,8 @@ def enumerated(X: Array, bases: Sequence[Expr], most: int, allowed: Collection[s
             return leaves[i]
         return term(args[0]) ** 2 if op == "square" else Call(op, tuple(map(term, args)))
 
-    return Block(values[: len(recipes)], lengths[: len(recipes)], term)
+    lengths = lengths[: len(recipes)]
+    return Block(values[: len(recipes)], lengths, _rarities(lengths) + 1, term)
 
 
 def shaped(
@@ -191,7 +203,8 @@ def shaped(
             return substitute(shape.template, [argument(i // k), *constants])
 
         lengths = np.repeat(arguments.lengths + extra + (PARAMETER - 1) * len(scan), count)
-        blocks.append(Block(values.reshape(len(lengths), -1), lengths, term, count))
+        rarities = np.repeat(arguments.rarities + shape.rarity, count)
+        blocks.append(Block(values.reshape(len(lengths), -1), lengths, rarities, term, count))
     return blocks
 
 
@@ -207,16 +220,19 @@ def _facts(template: Expr) -> tuple[float, set[str]]:
 class _Size(NamedTuple):
     monomials: int
     trees: int
+    #: Products of the variables and their sines, cosines and logarithms.
+    mixed: int
     #: How many arguments, shortest first, get ALL shapes, and up to which SOME, and FEW.
     arguments: tuple[int, int, int]
 
 
 _SIZES = (
-    _Size(300, 300, (0, 0, 50)),
-    _Size(1200, 1500, (3, 20, 150)),
-    _Size(4000, 9000, (10, 70, 500)),
+    _Size(300, 300, 100, (0, 0, 50)),
+    _Size(1200, 1500, 500, (3, 20, 150)),
+    _Size(4000, 9000, 2000, (10, 70, 500)),
 )
-LEVELS = len(_SIZES)
+#: The banks. The last holds only waves of many frequencies, in many monomials.
+SMALL, MEDIUM, LARGE, WAVES = range(4)
 _building = threading.Lock()
 
 
@@ -232,7 +248,12 @@ def bank_for(
 @lru_cache(maxsize=4)
 def _bank(data: bytes, columns: tuple[int, ...], level: int, allowed: frozenset[str]) -> Bank:
     X = np.frombuffer(data).reshape(-1, len(columns)).copy()
-    bases, size = [Var(column) for column in columns], _SIZES[level]
+    bases: list[Expr] = [Var(column) for column in columns]
+    if level == WAVES:
+        products = monomial_block(X, bases, exponents(len(columns), 600, (1, -1), 4))
+        shortest = products.take(np.argsort(products.lengths, kind="stable")[:80])
+        return Bank([products, *shaped(shortest, WAVE, ALL, allowed)])
+    size = _SIZES[level]
     whole = exponents(len(columns), size.monomials)
     halves = whole[: len(whole) // 8 + 4] / 2
     products = monomial_block(X, bases, np.vstack([whole, halves]))
@@ -247,6 +268,13 @@ def _bank(data: bytes, columns: tuple[int, ...], level: int, allowed: frozenset[
     rich += len(columns) * (rich > 0)
     some = max(some, rich)
     blocks = [products, trees]
+    atoms, values = list(bases), list(X.T)
+    for op, (base, column) in product(("sin", "cos", "log"), zip(bases, X.T, strict=True)):
+        if op in allowed and np.isfinite(own := _apply(op, column)).all():
+            atoms.append(Call(op, (base,)))
+            values.append(own)
+    mixed = monomial_block(np.transpose(values), atoms, exponents(len(atoms), size.mixed, (1,), 4))
+    blocks.append(mixed._replace(rarities=mixed.rarities + 1.5))
     for amount, chosen in (ALL, order[:rich]), (SOME, order[rich:some]), (FEW, order[some:few]):
         blocks += shaped(both.take(chosen), SHAPES, amount, allowed)
     return Bank(blocks)

@@ -1,6 +1,8 @@
 """Short sums of a bank's terms, by orthogonal least squares with a beam and exchanges."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -8,21 +10,16 @@ from red_bench.expr import Const, Expr
 from red_bench.problem import Array
 from red_bench.systems.sieve.bank import Bank
 from red_bench.systems.sieve.judge import Judge
-from red_bench.systems.sieve.linearised import beyond, span
+from red_bench.systems.sieve.linearised import beyond, regress, span
 from red_bench.systems.sieve.links import Link, equation
-from red_bench.systems.sieve.screen import Scan, screen
+from red_bench.systems.sieve.screen import RARITY, Scan, screen
 
 Choice = frozenset[int]
-_PRICE = 0.08  # the log of the error that a unit of length must gain to lead the beam
 
 
 def weights_of(columns: Array, link: Link) -> list[float]:
     """Least-squares weights of the columns (one per row) for the link's values."""
-    scaled = columns * link.scale
-    sizes = np.abs(scaled).max(axis=1) + 1e-300
-    if not np.isfinite(sizes).all():
-        return [0.0] * len(columns)
-    return (np.linalg.lstsq(scaled.T / sizes, link.values * link.scale)[0] / sizes).tolist()
+    return regress(columns * link.scale, link.values * link.scale)
 
 
 class Beam:
@@ -42,28 +39,53 @@ class Beam:
         self.judge.work += 150
         return equation(self.link, [term for term, _ in pairs], weights, self.judge)
 
-    def _grown(self, bank: Bank, choices: list[Choice], top: int) -> dict[Choice, float]:
-        """Each choice with each of its best further terms, and the ranks of the results."""
-        scale, scans, ranks = self.link.scale, [], {}
-        for choice in choices:
-            basis = span([bank.values[i] * scale for i in sorted(choice)], self.basis)
-            scans.append(Scan(scale, basis, beyond(basis, self.link.values * scale)))
-        for choice, hits in zip(choices, screen(bank, scans, top, self.judge), strict=True):
-            for term, error in hits:
-                grown = choice | {term}
-                size = sum(bank.lengths[i] for i in grown)
-                ranks[grown] = np.log(error + self.judge.floor) + _PRICE * size
-        return ranks
+    def scan(self, bank: Bank, choice: Choice) -> Scan:
+        scale = self.link.scale
+        basis = span([bank.values[i] * scale for i in sorted(choice)], self.basis)
+        return Scan(scale, basis, beyond(basis, self.link.values * scale))
 
-    def choices(self, bank: Bank, depth: int, width: int) -> Iterator[list[Choice]]:
-        """For each number of terms from 1 up, the best choices, best first."""
-        beam: list[Choice] = [frozenset()]
-        for size in range(1, min(depth, self.judge.rows - len(self.basis) - 3) + 1):
-            ranks = self._grown(bank, beam, width if size == 1 else 3)
-            if size > 1 and ranks:
-                best = sorted(ranks, key=ranks.__getitem__)[:2]
-                smaller = dict.fromkeys(c - {i} for c in best for i in sorted(c))
-                ranks |= self._grown(bank, [c for c in smaller if c not in beam], 2)
-            if not (beam := sorted(ranks, key=ranks.__getitem__)[:width]):
-                return
-            yield beam
+
+#: For each choice, its rank by error and its rank by error and rarity.
+Ranks = dict[Choice, tuple[float, float]]
+
+
+def _grown(bank: Bank, parents: dict[Beam, list[Choice]], top: int) -> dict[Beam, Ranks]:
+    """Each choice with each of its best further terms, and the ranks of the results."""
+    pairs = [(beam, choice) for beam, choices in parents.items() for choice in choices]
+    judge, ranks = next(iter(parents)).judge, {beam: Ranks() for beam in parents}
+    found = screen(bank, [beam.scan(bank, choice) for beam, choice in pairs], top, judge)
+    for (beam, choice), hits in zip(pairs, found, strict=True):
+        before = sum(bank.rarities[i] for i in choice)
+        for term, error in hits:
+            misfit, rarity = math.log(error + judge.floor), before + bank.rarities[term]
+            ranks[beam][choice | {term}] = misfit + 0.1 * rarity, misfit + RARITY * rarity
+    return ranks
+
+
+def _best(ranks: Ranks, count: int) -> list[Choice]:
+    """The leaders of both rankings, in turn."""
+    exact, common = sorted(ranks, key=ranks.__getitem__), sorted(ranks, key=lambda c: ranks[c][1])
+    return list(dict.fromkeys(chain(*zip(exact[:count], common, strict=False))))[:count]
+
+
+def grow(
+    bank: Bank, beams: Sequence[Beam], depth: int, width: int
+) -> Iterator[tuple[Beam, list[Choice]]]:
+    """For each number of terms from 1 up, each beam's best choices, best first.
+
+    The beams grow together, so that each pass over the bank serves them all.
+    """
+    parents = {beam: [Choice()] for beam in beams}
+    for size in range(1, depth + 1):
+        parents = {b: c for b, c in parents.items() if c and len(b.basis) + size + 3 <= b.judge.rows}
+        if not parents:
+            return
+        ranks = _grown(bank, parents, width if size == 1 else 3)
+        if size > 1:
+            for beam, tried in parents.items():
+                smaller = dict.fromkeys(c - {i} for c in _best(ranks[beam], 2) for i in sorted(c))
+                parents[beam] = [choice for choice in smaller if choice not in tried]
+            for beam, more in _grown(bank, parents, 2).items():
+                ranks[beam] |= more
+        parents = {beam: _best(ranks[beam], width) for beam in parents}
+        yield from parents.items()

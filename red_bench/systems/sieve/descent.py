@@ -65,7 +65,7 @@ def _descend(
 class Model(Tape):
     """A tree whose constants, other than round ones, are parameters to be fitted."""
 
-    def __init__(self, expr: Expr, columns: int):
+    def __init__(self, expr: Expr, columns: int, by_ratio: bool = True):
         values: list[float] = []
         curved: list[bool] = []
 
@@ -84,7 +84,7 @@ class Model(Tape):
             if isinstance(node, Var) or not is_free(node):
                 return node
             values.append(node.value)
-            curved.append(coefficient)
+            curved.append(coefficient and by_ratio)
             return Var(columns + len(values) - 1)
 
         def is_free(constant: Const) -> bool:

@@ -52,12 +52,36 @@ class Judge:
         self.normal = Normal(self.X)
         #: Nats per unit of length: near the log of the number of symbols, less on few rows.
         self.price = min(max(0.37 * math.log(self.rows), 1.1), 2.0)
-        #: In units of about a microsecond.
-        self.work = 0.0
+        self.meter = [0.0]
+
+    @property
+    def work(self) -> float:
+        """The work done, in units of about a microsecond."""
+        return self.meter[0]
+
+    @work.setter
+    def work(self, value: float) -> None:
+        self.meter[0] = value
 
     def on(self, problem: Problem) -> "Judge":
         """A judge with the same rules for other rows."""
         return Judge(problem, self.operators, self.required)
+
+    def sketch(self, rows: int) -> "Judge":
+        """A judge of fewer rows, for screening, whose work counts as this one's.
+
+        They depend on X alone, and include the outermost, so that they span the same ranges.
+        """
+        if len(self.y) <= rows:
+            return self
+        ranks = self.X.argsort(axis=0).argsort(axis=0) / (len(self.y) - 1) - 0.5
+        outward = np.abs(ranks[:, :12]).sum(axis=1)
+        outward[np.abs(ranks[:, :12]).max(axis=1, initial=0) == 0.5] = np.inf
+        order = np.argsort(-outward, kind="stable")
+        inner = np.random.default_rng(0).permutation(order[rows // 4 :])
+        small = self.on(self.problem.take(np.append(order[: rows // 4], inner)[:rows]))
+        small.meter, small.normal = self.meter, self.normal
+        return small
 
     def allows(self, expr: Expr) -> bool:
         if self.required and not self.required <= variables(expr):

@@ -13,7 +13,8 @@ from red_bench.expr import Call, Const, Expr, Var, call, fold
 #: The length of a parameter. A variable or an arithmetic operator has length 1.
 PARAMETER = 3.0
 _ARITHMETIC = {"add": 1.0, "sub": 1.0, "mul": 1.0, "div": 1.0, "neg": 0.5, "pow": 0.5, "sqrt": 1.3}
-_FUNCTIONS = {"exp": 2.0, "log": 2.0, "sin": 2.0, "cos": 2.0, "tanh": 2.5}
+_FUNCTIONS = {"exp": 1.5, "log": 2.0, "sin": 2.5, "cos": 2.5, "tanh": 3.0}
+_NESTED = 2.0  # more for a function or a real power within a function
 
 
 class Round(NamedTuple):
@@ -87,13 +88,23 @@ def settled(value: float) -> float:
 
 
 def operator_length(op: str) -> float:
-    return _ARITHMETIC.get(op) or _FUNCTIONS.get(op, 3.0)
+    return _ARITHMETIC.get(op) or _FUNCTIONS.get(op, 3.5)
 
 
-def length(expr: Expr) -> float:
-    """The node count, with more for functions and parameters and less for powers."""
+def length(expr: Expr, nested: bool = False) -> float:
+    """The node count, with less for powers and more for parameters and functions.
+
+    Functions within functions cost more again: they can imitate anything, and laws seldom have them.
+    """
     if isinstance(expr, Call):
-        return operator_length(expr.op) + sum([length(arg) for arg in expr.args])
+        size = _ARITHMETIC.get(expr.op)
+        if size is None:
+            size, nested = operator_length(expr.op) + _NESTED * nested, True
+        elif expr.op == "pow" and is_parameter(expr.args[1]):
+            size += _NESTED * nested / 2
+        for arg in expr.args:
+            size += length(arg, nested)
+        return size
     if isinstance(expr, Var):
         return 1.0
     number = ROUND.get(abs(expr.value))

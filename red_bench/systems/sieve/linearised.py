@@ -76,7 +76,15 @@ def span(columns: Sequence[Array], basis: Array) -> Array:
 
 def beyond(basis: Array, column: Array) -> Array:
     """The part of the column that the basis does not span."""
-    return column - basis @ column @ basis
+    return column - basis.T @ (basis @ column)
+
+
+def regress(columns: Sequence[Array] | Array, target: Array) -> list[float]:
+    """Least-squares weights of the columns, whatever their scales; zeros if any is undefined."""
+    sizes = np.abs(columns).max(axis=1) + 1e-300
+    if not np.isfinite(sizes.sum() + target.sum()):
+        return [0.0] * len(columns)
+    return (np.linalg.lstsq(np.transpose(columns) / sizes, target)[0] / sizes).tolist()
 
 
 class Linearised:
@@ -84,6 +92,7 @@ class Linearised:
 
     def __init__(self, expr: Expr, judge: Judge):
         self.expr, self.parts = expr, list[Part]()
+        self._bases: dict[tuple[Path, ...], Array] = {}
         self._ones = np.ones(len(judge.y))
         judge.work += expr.size * (8 + len(judge.y) / 100)
         with np.errstate(all="ignore"):
@@ -114,7 +123,9 @@ class Linearised:
     def basis(self, without: Path | None = None) -> Array:
         """What the parameters can absorb; those below the path `without` are left out."""
         kept = [p for p in self.parameters if without is None or p.path[: len(without)] != without]
-        return span([p.slope for p in kept], np.empty((0, len(self._ones))))
+        if (key := tuple(p.path for p in kept)) not in self._bases:
+            self._bases[key] = span([p.slope for p in kept], np.empty((0, len(self._ones))))
+        return self._bases[key]
 
 
 def factors(product: Expr, path: Path = ()) -> Iterator[tuple[Path, Expr]]:

@@ -4,14 +4,15 @@ First-order estimates say which changes the data would tolerate, so only those a
 """
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
 from red_bench.expr import Call, Const, Expr, Path, nodes, replace
 from red_bench.systems.sieve.algebra import is_call, written
 from red_bench.systems.sieve.judge import Fit, Judge
-from red_bench.systems.sieve.length import ROUND, is_parameter, length, round_numbers_near
-from red_bench.systems.sieve.linearised import Linearised, Part, beyond, loosen
+from red_bench.systems.sieve.length import ROUND, is_parameter, length, loosened, round_numbers_near
+from red_bench.systems.sieve.linearised import PRODUCT, Linearised, Part, beyond, loosen, regress
 from red_bench.systems.sieve.vocabulary import spelled
 
 _SIGMAS = 3.0  # a constant is rounded only this close to a round number
@@ -19,8 +20,22 @@ _TRIES = 5  # failed refits after which one kind of change is given up
 _LONGEST_REGROUPED = 70
 
 
+def _unwrappings(state: Linearised) -> Iterator[tuple[float, Part, Expr]]:
+    """Each function or power replaced by the straight line through its argument."""
+    parts = {part.path: part for part in state.parts}
+    for part in state.parts:
+        node = part.node
+        if isinstance(node, Call) and node.op not in ("add", "sub", *PRODUCT):
+            inner, wanted = parts[(*part.path, 0)], part.slope * part.values
+            weight, level = regress([part.slope * inner.values, part.slope], wanted)
+            effect = wanted - part.slope * (weight * inner.values + level)
+            effect = beyond(state.basis(), effect)
+            line = loosened(weight) * inner.node + loosened(level)
+            yield float(effect @ effect), part, replace(state.expr, part.path, line)
+
+
 def removals(state: Linearised) -> list[tuple[float, Part, Expr]]:
-    """Each part that could go, with the expected rise in error and what takes its place."""
+    """Each part that could go, with the expected rise in error and the equation without it."""
     found = []
     for part in state.parts:
         if part.is_term:
@@ -31,7 +46,12 @@ def removals(state: Linearised) -> list[tuple[float, Part, Expr]]:
         else:
             continue
         effect = beyond(state.basis(without=part.path), part.slope * (part.values - level))
-        found.append((float(effect @ effect), part, Const(level)))
+        path, instead = part.path, cast(Expr, loosened(level))
+        if part.is_term and part.parent is not None:
+            path, instead = path[:-1], part.parent.args[1 - path[-1]]
+            instead = -instead if part.parent.op == "sub" and part.path[-1] == 0 else instead
+        found.append((float(effect @ effect), part, replace(state.expr, path, instead)))
+    found += _unwrappings(state)
     return sorted([entry for entry in found if np.isfinite(entry[0])], key=lambda entry: entry[0])
 
 
@@ -40,10 +60,10 @@ def _pruned(fit: Fit, judge: Judge) -> Iterator[Expr]:
     judge.work += len(state.parts) * (10 + len(state.parameters) ** 2 * len(judge.y) / 2000)
     # A parameter is charged for its precision too, so a removal can gain more than its length.
     precision = np.log(judge.variance / fit.error) / 2
-    for rise, part, instead in removals(state):
-        gain = judge.price * (length(part.node) + 1) + precision
+    for rise, part, without in removals(state):
+        gain = judge.price * (length(state.expr) - length(without) + 3) + precision
         if rise < 2 * fit.error * np.expm1(min(2 * gain / judge.rows, 50)):
-            yield replace(state.expr, part.path, instead)
+            yield without
 
 
 def deviations(fit: Fit, judge: Judge) -> list[tuple[Part, float]]:

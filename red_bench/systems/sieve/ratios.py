@@ -5,6 +5,7 @@ coefficients of both polynomials.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from math import comb
 
 import numpy as np
@@ -19,6 +20,7 @@ from red_bench.systems.sieve.links import Link
 _MOST_COLUMNS = 120
 _MOST_TERMS = 16
 _SHORT = 5
+_CLIFF = 9.0  # in the log of the error
 
 
 def _eliminate(columns: Array, target: Array, judge: Judge) -> Iterator[dict[int, float]]:
@@ -44,9 +46,11 @@ def _eliminate(columns: Array, target: Array, judge: Judge) -> Iterator[dict[int
         shares = roots @ roots[worst] / variances[worst]
         weights, roots = weights - shares * weights[worst], roots - shares[:, None] * roots[worst]
         error, active[worst] = error + rises[worst], False
-    ranked = sorted(path, key=lambda step: step[0] + 1.5 * step[1])
-    short = next((step for step in ranked if step[1] <= _SHORT), None)
-    for _, _, kept in ranked[:1] + ([short] if short and short is not ranked[0] else []):
+    # A long sum is offered only if losing a term ruins it, which marks a law and not a mere fit.
+    falls = [(after[0] - step[0], step) for step, after in pairwise(path) if step[1] > _SHORT]
+    steps = [step for fall, step in sorted(falls, key=lambda pair: -pair[0])[:1] if fall > _CLIFF]
+    steps += sorted([s for s in path if s[1] <= _SHORT], key=lambda s: s[0] + 0.7 * s[1])[:1]
+    for _, _, kept in steps:
         fitted = np.linalg.lstsq(columns[kept].T / sizes[kept], target)[0] / sizes[kept]
         yield dict(zip(np.flatnonzero(kept).tolist(), fitted.tolist(), strict=True))
 
@@ -79,7 +83,7 @@ def polynomials(
 def ratios(judge: Judge, link: Link, X: Array, bases: Sequence[Expr]) -> Iterator[Expr]:
     """Ratios of polynomials in the bases, from degree 1 up."""
     scale = link.scale / np.linalg.norm(link.scale * link.values)
-    for degree in range(1, 5):
+    for degree in range(1, 7 if len(bases) == 1 else 5):
         if 2 * (count := comb(len(bases) + degree, degree)) > _room(judge):
             return
         library = _library(X, bases, exponents(len(bases), count - 1, (1,), degree))

@@ -13,9 +13,11 @@ from red_bench.compiled import kernel
 from red_bench.problem import Array
 from red_bench.systems.sieve.bank import Bank
 from red_bench.systems.sieve.judge import Judge
+from red_bench.tune import T
 
 _BATCH = 400_000  # products held at once
-_STEEP = 0.25  # the log of the error that a unit of length must gain, when short terms are sought
+#: The log of the error that a nat of rarity must gain, when common terms are sought.
+RARITY = T("rarity", 1.3)
 
 
 class Scan(NamedTuple):
@@ -34,48 +36,51 @@ class Hit(NamedTuple):
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _best(
-    products: Array, whole: Array, families: Array, handicaps: Array, terms: Array, left: Array
-) -> None:
-    """For each row of handicaps, the terms that leave the least of the misfit, one per family."""
-    share = whole.copy()
+def _families(
+    products: Array, whole: Array, weights: Array, values: Array, starts: Array
+) -> tuple[Array, Array]:
+    """Each family's best term, and the share of the misfit that it leaves.
+
+    The share is taken with the help of a neighbour in the scan. That stands in for fitting the
+    scanned constant, without which the right shape would lose to a lucky wrong one.
+    """
+    new, gain, shares = whole.copy(), products[0], np.empty(len(whole))
     for k in range(1, len(products)):
         row = products[k]
         for g in range(len(whole)):
-            share[g] -= row[g] * row[g]
-    row = products[0]
+            new[g] -= row[g] * row[g]
     for g in range(len(whole)):
-        new = share[g]
-        rest = max(1 - row[g] * row[g] / new, 1e-15 * whole[g] / new)
-        share[g] = rest if new > 1e-13 * whole[g] else 1.0
-    top = terms.shape[1]
-    ranks = np.empty(top)
-    for h in range(len(handicaps)):
-        handicap = handicaps[h]
-        for k in range(top):
-            ranks[k], terms[h, k] = np.inf, -1
-        for g in range(len(whole)):
-            rank = share[g] * handicap[g]
-            if rank < ranks[top - 1] and share[g] < 0.98:
-                k = 0  # the place to give up: that of the same family, or else the last
-                while k < top - 1 and terms[h, k] >= 0 and families[terms[h, k]] != families[g]:
-                    k += 1
-                if rank < ranks[k]:
-                    while k and rank < ranks[k - 1]:
-                        ranks[k], terms[h, k] = ranks[k - 1], terms[h, k - 1]
-                        k -= 1
-                    ranks[k], terms[h, k] = rank, g
-        for k in range(top):
-            left[h, k] = share[terms[h, k]]
+        share = max(1 - gain[g] * gain[g] / new[g], 1e-15 * whole[g] / new[g])
+        shares[g] = share if new[g] > 1e-13 * whole[g] else 1.0
+    terms, left = np.empty(len(starts) - 1, np.int64), np.empty(len(starts) - 1)
+    for family in range(len(terms)):
+        g = first = starts[family]
+        last = starts[family + 1] - 1
+        for other in range(first + 1, last + 1):
+            g = other if shares[other] < shares[g] else g
+        terms[family], left[family] = g, shares[g]
+        if first < last and shares[g] < 0.5:
+            h = g + 1 if g == first or (g < last and shares[g + 1] < shares[g - 1]) else g - 1
+            both, one, two = 0.0, values[g], values[h]
+            for i in range(len(weights)):
+                both += weights[i] * one[i] * two[i]
+            for k in range(1, len(products)):
+                both -= products[k, g] * products[k, h]
+            apart, further = new[h] - both * both / new[g], gain[h] - both * gain[g] / new[g]
+            # Only a mixture that lies near the two is a member of the family.
+            mix = further / apart * np.sqrt(new[h])
+            if apart > 1e-13 * whole[h] and -0.7 < mix * np.sign(gain[h]) < 1.2:
+                left[family] = max(shares[g] - further**2 / apart, 1e-5 * shares[g])
+    return terms, left
 
 
 def screen(bank: Bank, scans: Sequence[Scan], top: int, judge: Judge) -> list[list[Hit]]:
-    """For each scan, its `top` terms by gain alone, and its `top` by gain against length."""
+    """For each scan, its `top` terms by gain alone, and its `top` by gain against rarity."""
     hits: list[list[Hit]] = []
     if not len(bank):
         return [[] for _ in scans]
-    handicaps = np.exp(np.outer([2 * judge.price / max(judge.rows, 40), _STEEP], bank.lengths))
-    terms, left = np.empty((2, top), dtype=np.int64), np.empty((2, top))
+    firsts = bank.starts[:-1]
+    handicaps = np.exp([judge.price / 50 * bank.lengths[firsts], RARITY * bank.rarities[firsts]])
     while len(hits) < len(scans):
         rows, slopes, errors = [], [], []
         for slope, basis, misfit in scans[len(hits) :]:
@@ -84,12 +89,15 @@ def screen(bank: Bank, scans: Sequence[Scan], top: int, judge: Judge) -> list[li
             rows.append(np.vstack([misfit / (errors[-1] ** 0.5 or 1.0), basis]) * slope)
             if (count := sum(map(len, rows))) > max(_BATCH / len(bank), 48):
                 break
-        products, wholes = np.vstack(rows) @ bank.values.T, np.square(slopes) @ bank.squares.T
+        weights = np.square(slopes)
+        products, wholes = np.vstack(rows) @ bank.values.T, weights @ bank.squares.T
         judge.work += 25 * len(rows) + (count + 16) * len(bank) * (len(judge.y) + 30) / 35_000
         start = 0
-        for own, whole, error in zip(rows, wholes, errors, strict=True):
-            _best(products[start : start + len(own)], whole, bank.families, handicaps, terms, left)
-            found = dict(zip(terms.ravel().tolist(), left.ravel().tolist(), strict=True))
-            hits.append([Hit(term, error * share) for term, share in found.items() if term >= 0])
-            start += len(own)
+        for own, whole, weight, error in zip(rows, wholes, weights, errors, strict=True):
+            own_products, start = products[start : start + len(own)], start + len(own)
+            terms, left = _families(own_products, whole, weight, bank.values, bank.starts)
+            ranks = left * handicaps
+            best = np.argpartition(ranks, top)[:, :top] if top < len(left) else np.arange(len(left))
+            chosen = [i for i in dict.fromkeys(best.ravel().tolist()) if left[i] < 0.98]
+            hits.append([Hit(int(terms[i]), error * float(left[i])) for i in chosen])
     return hits

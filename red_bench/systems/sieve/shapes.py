@@ -29,7 +29,7 @@ class Range:
 
 
 def _both(*steps: float) -> Array:
-    return np.array([*steps, *[-step for step in steps]])
+    return np.array([*[-step for step in reversed(steps)], *steps])
 
 
 def _pairs(first: Array, second: Array) -> tuple[Array, Array]:
@@ -58,7 +58,7 @@ def _waves(cycles: float) -> Callable[[Range], tuple[Array, Array]]:
 
 
 def _peaks(*widths: float) -> Callable[[Range], tuple[Array, Array]]:
-    return lambda u: _pairs(u.inside, u.width * np.array(widths))
+    return lambda u: _pairs(u.width * np.array(widths), u.inside)[::-1]
 
 
 class Shape(NamedTuple):
@@ -67,6 +67,8 @@ class Shape(NamedTuple):
     scan: Callable[[Range], tuple[Array, ...]]
     #: The amounts (FEW, SOME, ALL) that it is part of.
     amounts: tuple[int, ...]
+    #: How unusual it is in laws, in nats.
+    rarity: float
 
     def values(self, *inputs: Array) -> Array:
         """The template on arrays that broadcast together. Wild angles are left undefined."""
@@ -88,12 +90,46 @@ def tame(angles: Array) -> Array:
     return np.where(np.abs(angles) < _LARGEST_ANGLE, angles, np.nan)
 
 
+_COMMON = {
+    **dict.fromkeys(["exp(p*u)", "u**p", "log(abs(u))"], 0.0),
+    **dict.fromkeys(["log(u - p)", "1/(u - p)"], 0.7),
+    **dict.fromkeys(["log(p - u)", "1/(p - u)", "log(abs(exp(p*u) - 1))", "sin(u)", "cos(u)"], 1.5),
+    **dict.fromkeys(["log(abs(1 + u))", "log(abs(1 - u))", "(u - p)**2"], 2.0),
+    **dict.fromkeys(["log(abs(log(u)))", "tanh(p*u)", "log(abs(tanh(p*u)))"], 2.5),
+}
+
+
 def _shapes(amounts: tuple[int, ...], *rows: tuple[str, Any]) -> list[Shape]:
-    return [Shape(parse(text, ["u", "p", "q"]), scan, amounts) for text, scan in rows]
+    return [
+        Shape(parse(text, ["u", "p", "q"]), scan, amounts, _COMMON.get(text, 3.0))
+        for text, scan in rows
+    ]
 
 
 def _plain(*texts: str) -> list[tuple[str, Any]]:
     return [(text, lambda _: ()) for text in texts]
+
+
+def _monotone(amount: int, ratio: float) -> list[Shape]:
+    """Shapes whose constants are scanned in steps of that ratio."""
+
+    def steps(first: float, last: float) -> Array:
+        return np.geomspace(first, last, round(np.log(last / first) / np.log(ratio)) + 1)
+
+    return _shapes(
+        (amount,),
+        ("exp(p*u)", lambda u: (_both(*steps(0.5, 4), *steps(6, 25)) / u.width,)),
+        ("log(u - p)", _below(*steps(0.002, 3))),
+        ("log(p - u)", _above(*steps(0.02, 3))),
+        ("1/(u - p)", _below(*steps(0.01, 3))),
+        ("1/(p - u)", _above(*steps(0.03, 2))),
+        ("sqrt(u - p)", _below(*steps(0.02, 1.5))),
+        ("sqrt(p - u)", _above(*steps(0.02, 1))),
+        ("log(abs(exp(p*u) - 1))", _rates(_both(*steps(0.3, 6)))),
+        ("log(cosh(p*u))", _rates(steps(0.5, 3))),
+        ("tanh(p*u)", _rates(steps(0.4, 3))),
+        ("log(abs(tanh(p*u)))", _rates(steps(0.4, 3))),
+    )
 
 
 SHAPES = (
@@ -101,6 +137,7 @@ SHAPES = (
         (FEW, SOME, ALL),
         *_plain("log(abs(u))", "sin(u)", "cos(u)", "log(abs(sin(u)))", "log(abs(cos(u)))"),
         *_plain("log(abs(1 + u))", "log(abs(1 - u))", "log(abs(sin(u/2)))"),
+        *_plain("log(abs(log(u)))"),
     ),
     *_shapes(
         (FEW,),
@@ -109,35 +146,25 @@ SHAPES = (
         ("log(p - u)", _above(0.1, 1)),
         ("log(abs(exp(p*u) - 1))", _rates(_both(0.5, 2))),
     ),
-    *_shapes(
-        (SOME, ALL),
-        *_plain("log(abs(cos(u/2)))", "log(abs(sin(2*u)))"),
-        ("exp(p*u)", lambda u: (_both(0.5, 1.2, 2.2, 3.6, 6, 10, 20) / u.width,)),
-        ("log(u - p)", _below(0.002, 0.01, 0.04, 0.12, 0.3, 0.8, 2.5)),
-        ("log(p - u)", _above(0.02, 0.1, 0.3, 0.8, 2.5)),
-        ("1/(u - p)", _below(0.01, 0.04, 0.12, 0.3, 0.8, 2.5)),
-        ("1/(p - u)", _above(0.03, 0.12, 0.4, 1.5)),
-        ("sqrt(u - p)", _below(0.01, 0.1, 0.6)),
-        ("sqrt(p - u)", _above(0.01, 0.1, 0.6)),
-        ("log(abs(exp(p*u) - 1))", _rates(_both(0.3, 0.8, 1.8, 4))),
-        ("log(cosh(p*u))", _rates([0.5, 1.2, 3])),
-        ("tanh(p*u)", _rates([0.4, 0.9, 2])),
-        ("log(abs(tanh(p*u)))", _rates([0.4, 0.9, 2])),
-    ),
+    *_shapes((SOME, ALL), *_plain("log(abs(cos(u/2)))", "log(abs(sin(2*u)))")),
+    *_monotone(SOME, 2.7),
+    *_monotone(ALL, 1.7),
     *_shapes((SOME,), ("sin(p*u + q)", _waves(1.5))),
     *_shapes(
         (ALL,),
         ("sin(p*u + q)", _waves(14)),
-        ("u**p", lambda u: (np.array([-2.5, -1.4, -0.7, -0.3, 0.3, 0.7, 1.4, 2.4, 3.5, 6]),)),
+        ("u**p", lambda u: (_both(0.3, 0.7, 1.4, 2.4, 3.7, 5.5, 8.3, 12.5),)),
         ("abs(u - p)", lambda u: (u.inside,)),
         ("(u - p)**2", lambda u: (u.inside,)),
         ("exp(-((u - p)/q)**2)", _peaks(0.05, 0.13, 0.35)),
-        ("1/(q + (u - p)**2)", lambda u: _pairs(u.inside, (u.width * [0.04, 0.15]) ** 2)),
-        ("log(q + (u - p)**2)", lambda u: _pairs(u.inside, (u.width * [0.04, 0.2]) ** 2)),
+        ("1/(q + (u - p)**2)", lambda u: _pairs((u.width * [0.04, 0.15]) ** 2, u.inside)[::-1]),
+        ("log(q + (u - p)**2)", lambda u: _pairs((u.width * [0.04, 0.2]) ** 2, u.inside)[::-1]),
         ("1/(1 + exp((p - u)/q))", _peaks(0.03, 0.1)),
         ("log(1 + exp((p - u)/q))", _peaks(0.05, 0.15, -0.05, -0.15)),
     ),
 )
+
+WAVE = _shapes((ALL,), ("sin(p*u + q)", _waves(12)))
 
 #: Shapes for a part of an equation to be wrapped in.
 WRAPPERS = _shapes(

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from red_bench.errors import UserError, unknown
 from red_bench.expr import OPERATORS, Call, Const, Expr, fold
+from red_bench.expr.simplify import product_of
 
 
 def check_operators(operators: Collection[str] | None) -> None:
@@ -27,7 +28,7 @@ def _instead(op: str, args: list[Expr], allowed: Collection[str]) -> Expr | None
     if op == "div" and "mul" in allowed and "pow" in allowed:
         return first * last**-1
     if op == "pow" and "mul" in allowed and isinstance(last, Const) and last.value in range(2, 7):
-        return math.prod([first] * int(last.value - 1), start=first)  # type: ignore[type-var]
+        return product_of([first] * int(last.value))
     if op == "sin" and "cos" in allowed and "add" in allowed:
         return Call("cos", (first + -math.pi / 2,))
     if op == "cos" and "sin" in allowed and "add" in allowed:
