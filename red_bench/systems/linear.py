@@ -11,6 +11,7 @@ A bank of columns is an array of shape (columns, rows), so that each column is c
 
 import copy
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -21,22 +22,33 @@ from red_bench.problem import Array
 DEPENDENT = 1e-12
 
 
-def monomials(X: Array, exponents: Array) -> Array:
-    """One column `prod(x_j ** k_j)` for each row k of `exponents`, with 0**0 = 1.
+class Monomials:
+    """Products of powers of X's columns. Each distinct power is taken once, and kept."""
 
-    Each distinct power is taken once. Undefined values are NaN or infinite.
-    """
-    exponents = np.asarray(exponents)
-    owner, variable = np.nonzero(exponents)
-    signed = exponents[owner, variable]
-    sizes, size = np.unique(np.abs(signed), return_inverse=True)
-    pairs, pair = np.unique(size * X.shape[1] + variable, return_inverse=True)
-    powers = np.empty((len(pairs), len(X)))
-    with np.errstate(all="ignore"):
-        for power, i, j in zip(powers, *np.divmod(pairs, max(X.shape[1], 1)), strict=True):
-            power[:] = X[:, j] ** np.float64(sizes[i])
-    starts = np.searchsorted(owner, np.arange(len(exponents) + 1))
-    return _multiply(powers, starts, pair, signed > 0)
+    def __init__(self, X: Array):
+        self.X, self._powers = X, np.empty((0, len(X)))
+        self._places: dict[tuple[int, float], int] = {}
+
+    def __call__(self, exponents: Array) -> Array:
+        """One column `prod(x_j ** k_j)` for each row k, with 0**0 = 1. It may not be finite."""
+        owner, variable = np.nonzero(exponents)
+        signed = exponents[owner, variable]
+        pairs = zip(variable.tolist(), np.abs(signed).tolist(), strict=True)
+        places, known = self._places, len(self._places)
+        factors = np.array([places.setdefault(pair, len(places)) for pair in pairs], dtype=np.int64)
+        if len(places) > len(self._powers):
+            spare = np.empty((2 * len(places) - known, len(self.X)))
+            self._powers = np.concatenate([self._powers[:known], spare]) if known else spare
+        with np.errstate(all="ignore"):
+            for (j, power), place in islice(places.items(), known, None):
+                self._powers[place] = self.X[:, j] ** np.float64(power)
+        starts = np.searchsorted(owner, np.arange(len(exponents) + 1))
+        return _multiply(self._powers, starts, factors, signed > 0)
+
+
+def monomials(X: Array, exponents: Array) -> Array:
+    """`Monomials`, for a single bank."""
+    return Monomials(X)(np.asarray(exponents))
 
 
 @kernel
@@ -188,11 +200,17 @@ def solve(columns: Array, y: Array, ridge: float) -> Array:
 
     The weights are NaN if a column is not finite or the equations are singular.
     """
+    with np.errstate(all="ignore"):
+        return solve_normal(columns @ columns.T, columns @ y, ridge)
+
+
+def solve_normal(gram: Array, products: Array, ridge: float) -> Array:
+    """As `solve`, from the columns' products with each other and with the target."""
     from scipy.linalg.lapack import dposv
 
     with np.errstate(all="ignore"):
-        gram = columns @ columns.T
-        gram.flat[:: len(gram) + 1] += ridge
-        scale = gram.diagonal() ** -0.5
-        _, weights, failed = dposv((gram * scale * scale[:, None]).T, columns @ y * scale)
+        scale = (gram.diagonal() + ridge) ** -0.5
+        scaled = gram * scale * scale[:, None]
+        scaled.flat[:: len(gram) + 1] = 1.0
+        _, weights, failed = dposv(scaled.T, products * scale)
         return weights * (np.nan if failed else scale)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from red_bench.systems.linear import LeastSquares, monomials, solve
+from red_bench.systems.linear import LeastSquares, Monomials, monomials, solve
 
 
 def bank(seed, columns=12, rows=50):
@@ -80,4 +80,6 @@ def test_monomials():
     with np.errstate(all="ignore"):
         wanted = np.prod(X ** exponents[:, None], axis=2)
     np.testing.assert_allclose(monomials(X, exponents), wanted, rtol=1e-14)
+    kept = Monomials(X)
+    np.testing.assert_allclose([kept(row[None])[0] for row in exponents], wanted, rtol=1e-14)
     assert monomials(X, exponents[:0]).shape == (0, 20)

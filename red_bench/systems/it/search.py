@@ -12,7 +12,7 @@ import numpy as np
 from red_bench.problem import Array, Problem
 from red_bench.systems.it import terms as it
 from red_bench.systems.it.scorer import Scorer
-from red_bench.systems.linear import LeastSquares, solve
+from red_bench.systems.linear import LeastSquares, Monomials, solve, solve_normal
 
 if TYPE_CHECKING:
     from red_bench.systems.it.symtree import SymTree
@@ -54,7 +54,7 @@ def offspring(terms: Array, phase: int, limit: int) -> Array:
 class Search:
     def __init__(self, settings: SymTree, problem: Problem, scorer: type[Scorer] = Scorer):
         self.settings, self.problem, self.scorer = settings, problem, scorer
-        self.half = len(problem) // 2
+        self.half, self.monomials = len(problem) // 2, Monomials(problem.X)
         #: The most terms in a node. With the intercept, no more than the rows that fit them.
         self.room = min(max(settings.max_terms, _ROOM), self.half - 1)
         self.ones, self.shift, self.unit = np.ones((1, len(problem))), 0.0, 1.0
@@ -89,10 +89,15 @@ class Search:
         strength = np.abs(values[usable] @ self.y)
         chosen = usable[np.argsort(-strength, kind="stable")[: self.room]]
         terms = it.combine(chosen[:, None] == np.arange(len(values)), FUNCTIONS[:1])
-        return self.node(terms, self.columns(terms), threshold=0.0)
+        return self.node(terms, np.vstack([self.ones, self.columns(terms)]), threshold=0.0)
+
+    def raw(self, terms: Array) -> Array:
+        values = self.monomials(terms[:, :-1])
+        it.transform(values, terms[:, -1])
+        return values
 
     def columns(self, terms: Array) -> Array:
-        values = it.columns(terms, self.problem.X)
+        values = self.raw(terms)
         if self.settings.scaled:
             it.standardise(values)
         return values
@@ -112,8 +117,7 @@ class Search:
         terms, room = self.candidates(node, phase), self.room - len(node.terms)
         if not (len(terms) and room):
             return
-        present = self.columns(node.terms)
-        design = np.vstack([self.ones, present])
+        design = np.vstack([self.ones, self.columns(node.terms)])
         scorer = self.scorer(design[:, :rows], self.y[:rows], settings.ridge)
         size = max(_BLOCK // rows, 32)
         blocks = np.split(terms, range(size, len(terms), size))
@@ -123,22 +127,26 @@ class Search:
         best = np.argsort((errors / scorer.error).round(9), kind="stable")[: settings.shortlist]
         terms = terms[best[errors[best] < scorer.error * (1 - settings.gain)]]
         if settings.safe:
-            terms = terms[it.tame(terms, it.columns(terms, self.problem.X), self.problem.X)]
+            terms = terms[it.tame(terms, self.raw(terms), self.problem.X)]
         terms = terms[np.argsort(it.keys(terms))]
         values = self.columns(terms)
         for taken in islice(scorer.walks(values[:, :rows], room, settings.gain), settings.children):
-            joined = np.vstack([node.terms, terms[taken]]), np.vstack([present, values[taken]])
+            joined = np.vstack([node.terms, terms[taken]]), np.vstack([design, values[taken]])
             yield self.node(*joined, settings.threshold)
 
-    def node(self, terms: Array, values: Array, threshold: float) -> Node:
+    def node(self, terms: Array, design: Array, threshold: float) -> Node:
         """Fit on all rows, drop the terms of small weight, and score the rest."""
         ridge, half = self.settings.ridge, self.half
-        weights = solve(np.vstack([self.ones, values]), self.y, ridge)[1:]
-        order = np.argsort(-np.abs(weights) * values.std(axis=1), kind="stable")
-        kept = order[np.abs(weights[order]) > threshold]
-        design = np.vstack([self.ones, values[kept]])
-        weights = solve(design[:, :half], self.y[:half], ridge)
-        misses = (weights @ design - self.y)[half : 2 * half]
+        first, second = design[:, :half], design[:, half:]
+        gram, products = first @ first.T, first @ self.y[:half]
+        sizes = np.abs(solve_normal(gram + second @ second.T, design @ self.y, ridge)[1:])
+        strengths = sizes if self.settings.scaled else sizes * design[1:].std(axis=1)
+        order = np.argsort(-strengths, kind="stable")
+        kept = order[sizes[order] > threshold]
+
+        used, weights = np.append(0, kept + 1), np.zeros(len(design))
+        weights[used] = solve_normal(gram[np.ix_(used, used)], products[used], ridge)
+        misses = (weights @ second - self.y[half:])[:half]
         return Node(terms[kept], float(np.nan_to_num(misses @ misses / half, nan=np.inf)))
 
     def exact(self, node: Node) -> it.Model | None:
@@ -157,7 +165,7 @@ class Search:
 
     def model(self, terms: Array) -> it.Model:
         """The terms with weights from all rows, in the data's own units."""
-        values = it.columns(terms, self.problem.X)
+        values = self.raw(terms)
         means, norms = np.zeros(len(terms)), np.ones(len(terms))
         if self.settings.scaled:
             means, norms = it.standardise(values)

@@ -65,11 +65,11 @@ def columns(terms: Array, X: Array) -> Array:
     from red_bench.systems.linear import monomials
 
     values = monomials(X, terms[:, :-1])
-    _transform(values, terms[:, -1])
+    transform(values, terms[:, -1])
     return values
 
 
-def _transform(values: Array, functions: Array) -> None:
+def transform(values: Array, functions: Array) -> None:
     """Apply each column's function to it, in place."""
     batch = 1 + 2**16 // values.shape[1]  # columns that fit the processor's cache
     for code in np.unique(functions):
@@ -119,7 +119,7 @@ def reach(terms: Array, X: Array) -> Array:
         # Every function has its extremes at the ends, at zero or at a quarter turn.
         turns = (np.ceil(low / _QUARTER) + np.arange(4)[:, None]) * _QUARTER
         values = np.clip(np.vstack([low, high, 0 * low, turns]), low, high).T.copy()
-        _transform(values, terms[:, -1])
+        transform(values, terms[:, -1])
         widths = np.ptp(values, axis=1)
         periodic = np.isin(terms[:, -1], codes("sin", "cos", "tan"))
         widths[periodic & (np.maximum(-low, high) > _LARGEST_ANGLE)] = np.inf
