@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
@@ -86,7 +87,11 @@ class Context:
     def search_many(self, problems: Sequence[Problem]) -> list[list[Expr]]:
         """One query per problem, each answered with all the system's alternatives."""
         seeds = [self.next_seed() for _ in problems]
-        answers = map(self.system.alternatives, problems, seeds)
+        if self.jobs > 1 and len(problems) > 1:
+            with ThreadPoolExecutor(self.jobs) as threads:
+                answers = list(threads.map(self.system.alternatives, problems, seeds))
+        else:
+            answers = list(map(self.system.alternatives, problems, seeds))
         return [[simplify(expr) for expr in answer] for answer in answers]
 
     def out_of_time(self) -> bool:

@@ -13,7 +13,7 @@ from red_bench.systems.sieve.judge import Fit, Judge, reweighted, spread
 from red_bench.systems.sieve.length import is_parameter, length, parameter_count
 from red_bench.systems.sieve.linearised import loosen
 
-ROWS = 8000  # of each of train and validation that a choice looks at
+CHOICE_ROWS = 8000  # of each of train and validation that a choice looks at
 _CONTENDERS = 12
 _AS_SHORT = 3.5  # a start that is right stays, unless another form is shorter by more than this
 
@@ -49,7 +49,7 @@ def polish(
     """
     hidden = Fixed(fixed, problem.X.shape[1])
     whole = Judge(hidden.extend(problem), operators, hidden.required(expr))
-    judge = whole.on(spread(whole.problem, ROWS))
+    judge = whole.on(spread(whole.problem, CHOICE_ROWS))
     with np.errstate(all="ignore"):
         fit = polishing.polish(refitted(unguard(hidden.hide(expr), whole.X), judge), judge)
         fit = polishing.on_all_rows(fit.expr, whole)
@@ -66,7 +66,7 @@ def ranking(equations: Sequence[Expr], train: Problem, validation: Problem) -> l
     Constants are refitted on the training rows alone, so that the validation rows are new to every
     equation. The description length is then taken over both.
     """
-    train, validation = spread(train, ROWS), spread(validation, ROWS)
+    train, validation = spread(train, CHOICE_ROWS), spread(validation, CHOICE_ROWS)
     plain = Judge(train.join(validation))
     tidy = [plain.tidy(expr) for expr in equations]
     scores = {i: plain.score(plain.measure(tidy[i])) for i in range(len(tidy))}
@@ -89,7 +89,7 @@ def choose(equations: Sequence[Expr], train: Problem, validation: Problem) -> in
     """
     with np.errstate(all="ignore"):
         best = ranking(equations, train, validation)[0]
-        judge = Judge(spread(train, ROWS).join(spread(validation, ROWS)))
+        judge = Judge(spread(train, CHOICE_ROWS).join(spread(validation, CHOICE_ROWS)))
         first, other = judge.measure(equations[0]), judge.measure(equations[best])
         start, winner = judge.tidy(first.expr), judge.tidy(other.expr)
         count = parameter_count(winner)

@@ -10,14 +10,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from red_bench.expr import OPERATORS, Call, Const, Expr, Path, call, evaluate, replace, subtree, variables
+from red_bench.expr import (
+    OPERATORS,
+    Call,
+    Const,
+    Expr,
+    Path,
+    call,
+    evaluate,
+    replace,
+    subtree,
+    variables,
+)
 from red_bench.methods.base import Step
 from red_bench.problem import Array
 from red_bench.systems.sieve.algebra import is_call, is_sum
 from red_bench.systems.sieve.bank import Bank, listed, shaped
 from red_bench.systems.sieve.judge import Judge
 from red_bench.systems.sieve.length import is_parameter, length, loosened, parameter_count
-from red_bench.systems.sieve.linearised import Linearised, Part, beyond, factors, loosen, regress, span
+from red_bench.systems.sieve.linearised import (
+    Linearised,
+    Part,
+    beyond,
+    factors,
+    loosen,
+    regress,
+    span,
+)
 from red_bench.systems.sieve.links import raised
 from red_bench.systems.sieve.polish import removals
 from red_bench.systems.sieve.screen import RARITY, Scan, screen
@@ -237,7 +256,7 @@ class Editor:
         """About `count` edits: half for their gain alone, half for their gain against length."""
         options = [option for bank in banks for option in self._options(bank, self.sites, top)]
         options += self._wrappings(top) if T("wrap", 1) else []
-        price = 2 * self.judge.price / self.judge.rows
+        price = 2 * self.judge.rate(0)
 
         def by_gain(option: _Option) -> float:
             return option.log_error + price * (option.growth + 2 * option.place)

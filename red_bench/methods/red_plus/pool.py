@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from red_bench.expr import Expr
 from red_bench.methods.base import Step
 from red_bench.systems.sieve.judge import Fit, Judge
 from red_bench.systems.sieve.length import length
@@ -22,6 +23,8 @@ class State:
     #: How often its edits have been tried.
     visits: int = 0
     score: float = np.inf
+    #: The equation before it was polished.
+    raw: Expr | None = None
     index: int = -1
 
 
@@ -53,7 +56,7 @@ class Pool:
     def add(self, state: State) -> None:
         size = length(state.fit.expr) - _HOPE * (not state.polished)
         # Under noise, a longer equation must beat a shorter one by more than chance would.
-        merit = np.log(state.fit.error) + self.judge.price * size / self.judge.rows
+        merit = np.log(state.fit.error) + self.judge.cost(size) / self.judge.rows
         state.index = count = len(self.states)
         if count == self._table.shape[1]:
             self._table = np.hstack([self._table, self._table])

@@ -1,7 +1,6 @@
 """Residual queries: what a part should have returned, put to the system as a problem of its own."""
 
 import heapq
-from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
@@ -27,11 +26,11 @@ class Query(NamedTuple):
     #: The problem's target is the wanted value over this.
     unit: float
 
-    def edits(self, answer: Expr) -> Iterator[Edit]:
+    def edit(self, answer: Expr) -> Edit:
         part, how = self.site.part, self.site.how
         new = loosened(self.unit) * answer
         new = part.node + new if how == ADD else part.node * new if how == MULTIPLY else new
-        yield Edit(replace(self.expr, part.path, new), part.path, part.node, _HOW[how])
+        return Edit(replace(self.expr, part.path, new), part.path, part.node, _HOW[how])
 
 
 class Queue:

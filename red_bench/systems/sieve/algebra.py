@@ -275,7 +275,8 @@ class _Written(Normal):
 
     def build_product(self, coefficient: float, factors: Factors) -> Expr:
         size = abs(coefficient := settled(coefficient))
-        if (number := ROUND.get(size)) is None or (not factors and len(repr(size)) < 6):
+        number = ROUND.get(size)
+        if number is None or (len(repr(size)) < 6 and (number.above or not factors)):
             return super().build_product(coefficient, factors)
         product = super().build_product(1.0, factors)
         above, below = [product], []

@@ -15,7 +15,7 @@ from red_bench.problem import Array
 from red_bench.systems.sieve.length import ROUND
 
 
-@kernel
+@kernel(nogil=True)
 def _descend(
     program: Program,
     X: Array,

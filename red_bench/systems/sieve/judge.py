@@ -13,7 +13,15 @@ from red_bench.systems.sieve.descent import Model
 from red_bench.systems.sieve.length import length, parameter_count
 from red_bench.systems.sieve.vocabulary import spelled
 
+ROWS = 256  # that a search looks at,
+SKETCH = 100  # of those, that terms are screened on,
+MANY_ROWS = 4000  # and that a search looks at when the rows are far from any short equation
+SECOND = 1e6  # units of work
 _ROUNDING = 1e-25  # an error below this share of the target's mean square is no error
+#: Nats per unit of length: about the log of the number of symbols to choose from.
+PRICE = 2.0
+_LONG_PRICE = 0.5
+_SHORT, _LONG = 9.0, 35.0
 _POLE = 12.0  # the extra length of an inexact equation with a pole among the rows
 
 
@@ -50,8 +58,7 @@ class Judge:
         self.floor = max(_ROUNDING * problem.mse(0.0), 1e-300)
         self.variance = max(problem.variance(), self.floor)
         self.normal = Normal(self.X)
-        #: Nats per unit of length: near the log of the number of symbols, less on few rows.
-        self.price = min(max(0.37 * math.log(self.rows), 1.1), 2.0)
+        self._short_price = min(0.4 * math.log(self.rows), PRICE)
         self.meter = [0.0]
 
     @property
@@ -122,12 +129,29 @@ class Judge:
         Each parameter takes one row out of the evidence, which charges it for its precision.
         """
         count = parameter_count(fit.expr)
-        if not fit.error < math.inf or count > max(self.rows - 3, 1):
+        if not fit.error < math.inf or count > max(self.rows - 2, 1):
             return math.inf
         pole = fit.error > self.floor and self.has_pole(fit.expr)
         misfit = math.log(fit.error) - math.log(self.variance)
         evidence = (self.rows - count if misfit < 0 else self.rows) / 2 * misfit
-        return evidence + self.price * (length(fit.expr) + _POLE * pole)
+        return evidence + self.cost(length(fit.expr) + _POLE * pole)
+
+    def cost(self, size: float) -> float:
+        """The nats for that length.
+
+        The shortest equations are few, so on few rows they come cheaper. A long one is an empirical
+        fit and no law, so its further terms need only pay for having been chosen.
+        """
+        short, long = min(size, _SHORT), max(size - _LONG, 0)
+        return self._short_price * short + PRICE * (size - short - long) + _LONG_PRICE * long
+
+    def rate(self, size: float) -> float:
+        """The fall in log error that one more unit of length must bring, at that length, halved."""
+        return (PRICE if size < _LONG else _LONG_PRICE) / self.rows
+
+    def leaves_much(self, fit: Fit) -> bool:
+        """Whether so much is unexplained that more rows and more terms may be worth their time."""
+        return fit.error > 5e-4 * self.variance
 
     def has_pole(self, expr: Expr) -> bool:
         """Whether a denominator changes sign among the rows."""
@@ -154,7 +178,12 @@ def _denominators(expr: Expr) -> list[Expr]:
     return found
 
 
-def relative(problem: Problem, values: Array, temper: float) -> Problem:
+def tempered(problem: Problem) -> Problem:
+    """The rows weighted so that the largest targets do not drown the rest, unless weighted already."""
+    return problem if problem.weights is not None else _relative(problem, problem.y, 1.0)
+
+
+def _relative(problem: Problem, values: Array, temper: float) -> Problem:
     """The rows weighted as if their errors grew with `values`, from `temper` times the median up.
 
     The weights have a geometric mean of 1, so that sums of squares compare as likelihoods do.
@@ -176,7 +205,7 @@ def reweighted(judge: Judge, expr: Expr) -> Judge:
     if not judge.floor < fit.error < 0.1 * judge.variance:
         return judge
     for temper in 1.0, 0.03:
-        other = judge.on(rows := relative(judge.problem, evaluate(fit.expr, judge.X), temper))
+        other = judge.on(rows := _relative(judge.problem, evaluate(fit.expr, judge.X), temper))
         assert rows.weights is not None
         error = other.fit(fit.expr, 30, 1e-3).error
         if error < 0.01 * other.variance and error * rows.weights.mean() < lowest:

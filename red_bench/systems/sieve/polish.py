@@ -60,8 +60,9 @@ def _pruned(fit: Fit, judge: Judge) -> Iterator[Expr]:
     judge.work += len(state.parts) * (10 + len(state.parameters) ** 2 * len(judge.y) / 2000)
     # A parameter is charged for its precision too, so a removal can gain more than its length.
     precision = np.log(judge.variance / fit.error) / 2
-    for rise, part, without in removals(state):
-        gain = judge.price * (length(state.expr) - length(without) + 3) + precision
+    size = length(state.expr)
+    for rise, _, without in removals(state):
+        gain = judge.cost(size + 3) - judge.cost(length(without)) + precision
         if rise < 2 * fit.error * np.expm1(min(2 * gain / judge.rows, 50)):
             yield without
 
@@ -92,7 +93,8 @@ def _rounded(fit: Fit, judge: Judge) -> Iterator[Expr]:
         assert isinstance(part.node, Const)
         value = part.node.value
         is_exponent = is_call(part.parent, "pow") and part.path[-1] == 1
-        slack = 4.0 if is_exponent else 1.0
+        # On few rows, one of the many equations tried would gain from rounding by luck.
+        slack = 4.0 if is_exponent else min(judge.rows / 60, 1.0)
         near = [
             (((number - value) / error) ** 2 + 4 * ROUND[abs(number)].length, number)
             for number in round_numbers_near(value, _SIGMAS * error)
@@ -101,7 +103,7 @@ def _rounded(fit: Fit, judge: Judge) -> Iterator[Expr]:
         if near:
             together = replace(together, part.path, Const(min(near)[1]))
             options.append((min(near)[0], part.path, min(near)[1]))
-        elif error > 0.1 * abs(value):
+        elif error > 0.1 * abs(value) * (1 if judge.rows >= 60 else 1000):
             # Poorly measured, perhaps because another parameter does the same job.
             for number in (1.0, 2.0, 0.5) if is_exponent else (1.0,):
                 number = float(np.copysign(number, value))

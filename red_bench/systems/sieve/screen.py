@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from red_bench.compiled import kernel
-from red_bench.problem import Array
-from red_bench.systems.sieve.bank import Bank
+from red_bench.expr import Var
+from red_bench.problem import Array, Problem
+from red_bench.systems.sieve.bank import Bank, monomial_block
 from red_bench.systems.sieve.judge import Judge
+from red_bench.systems.sieve.linearised import span
 from red_bench.tune import T
 
 _BATCH = 400_000  # products held at once
@@ -35,7 +37,7 @@ class Hit(NamedTuple):
     error: float
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"}, nogil=True)
 def _families(
     products: Array, whole: Array, weights: Array, values: Array, starts: Array
 ) -> tuple[Array, Array]:
@@ -74,13 +76,21 @@ def _families(
     return terms, left
 
 
+def warm_up() -> None:
+    """Compile the kernels of the search, or load them from the cache."""
+    X = np.array([[1.0], [2.0], [4.0]])
+    judge, bank = Judge(Problem(X, X[:, 0])), Bank([monomial_block(X, [Var(0)], np.ones((1, 1)))])
+    judge.fit(0.0 * Var(0))
+    screen(bank, [Scan(judge.scale, span([judge.scale], np.empty((0, 3))), judge.y)], 1, judge)
+
+
 def screen(bank: Bank, scans: Sequence[Scan], top: int, judge: Judge) -> list[list[Hit]]:
     """For each scan, its `top` terms by gain alone, and its `top` by gain against rarity."""
     hits: list[list[Hit]] = []
     if not len(bank):
         return [[] for _ in scans]
     firsts = bank.starts[:-1]
-    handicaps = np.exp([judge.price / 50 * bank.lengths[firsts], RARITY * bank.rarities[firsts]])
+    handicaps = np.exp([0.04 * bank.lengths[firsts], RARITY * bank.rarities[firsts]])
     while len(hits) < len(scans):
         rows, slopes, errors = [], [], []
         for slope, basis, misfit in scans[len(hits) :]:

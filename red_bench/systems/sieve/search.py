@@ -4,52 +4,41 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
-from red_bench.expr import Const, Expr, Var, call, evaluate, variables
-from red_bench.problem import Array, Problem
+from red_bench.expr import Const, Expr, Var, call
+from red_bench.problem import Problem
 from red_bench.systems.sieve import pairs
-from red_bench.systems.sieve.exponentials import exponentials, power_laws
-from red_bench.systems.sieve.bank import MEDIUM, SMALL, WAVES, Bank, bank_for, exponents, listed, monomial_block
+from red_bench.systems.sieve.bank import (
+    MEDIUM,
+    SMALL,
+    WAVES,
+    Bank,
+    bank_for,
+)
 from red_bench.systems.sieve.beam import Beam, grow
-from red_bench.systems.sieve.judge import Fit, Judge, relative, reweighted, spread
+from red_bench.systems.sieve.exponentials import exponentials, power_laws
+from red_bench.systems.sieve.growth import long_sums
+from red_bench.systems.sieve.judge import (
+    MANY_ROWS,
+    ROWS,
+    SKETCH,
+    Fit,
+    Judge,
+    reweighted,
+    spread,
+    tempered,
+)
 from red_bench.systems.sieve.length import length, loosened, parameter_count
 from red_bench.systems.sieve.links import links
 from red_bench.systems.sieve.polish import finished, on_all_rows, polish, prune_and_round, settle
 from red_bench.systems.sieve.ratios import polynomials, ratios
+from red_bench.systems.sieve.relevance import logarithms, relevant, with_values
 from red_bench.systems.sieve.vocabulary import spelled
 
-ROWS = 256  # that the search looks at
-SKETCH = 100  # of those rows, on which terms are screened
 _LOGARITHMIC = "log", "logit", "hazard"
 _POWERS = "plain", "square", "inverse", "inverse square"
-MOST_COLUMNS = 9  # that a bank is built on
 _MOST_ANSWERS = 32
 #: An equation, and the name of the way in which it was found.
 Lead = tuple[str, Expr]
-
-
-def _with_values(terms: Sequence[Expr], X: Array) -> list[tuple[Expr, Array]]:
-    pairs = [(term, evaluate(term, X)) for term in terms]
-    return [(term, values) for term, values in pairs if np.isfinite(values).all()]
-
-
-def _logarithms(columns: Sequence[int], X: Array) -> list[tuple[Expr, Array]]:
-    return _with_values([call("log", call("abs", Var(column))) for column in columns], X)
-
-
-def relevant(judge: Judge) -> list[int]:
-    """The columns that vary; of many, those that sums and products of simple terms take first."""
-    columns = np.flatnonzero(np.ptp(judge.X, axis=0) > 0).tolist()
-    if len(columns) <= MOST_COLUMNS:
-        return columns
-    bases, X = [Var(column) for column in columns], judge.X[:, columns]
-    simple = _logarithms(columns, judge.X)
-    simple += _with_values([call(op, base) for op in ("sin", "cos") for base in bases], judge.X)
-    products = monomial_block(X, bases, exponents(len(columns), 6000, (1, -1), 2))
-    bank, votes = Bank([listed(*zip(*simple, strict=True)), products]), np.zeros(judge.X.shape[1])
-    beams = [Beam(judge, link) for link in links(judge).values() if link.name in ("plain", "log")]
-    for _, choices in grow(bank, beams, MOST_COLUMNS, 1):
-        votes[list({v for c in choices for term in c for v in variables(bank.term(term))})] += 1
-    return sorted(sorted(columns, key=lambda column: -votes[column])[:MOST_COLUMNS])
 
 
 def _sums(bank: Bank, beams: Sequence[Beam], depth: int, width: int) -> Iterator[Lead]:
@@ -76,20 +65,24 @@ def _libraries(judge: Judge, columns: list[int]) -> Iterator[Lead]:
             yield from ((f"{name} polynomial of logs", expr) for expr in found)
 
 
-def _leads(judge: Judge, unexplained: Callable[[], float]) -> Iterator[Lead]:
+def _leads(judge: Judge, left: Callable[[], float]) -> Iterator[Lead]:
     varying = np.flatnonzero(np.ptp(judge.X, axis=0) > 0).tolist()
     if varying and 2 * len(varying) < judge.rows:
         usable = links(judge)
         if "log" in usable:
-            yield "power law", Beam(judge, usable["log"], _logarithms(varying, judge.X)).equation()
-        linear = _with_values(list(map(Var, varying)), judge.X)
+            yield "power law", Beam(judge, usable["log"], logarithms(varying, judge.X)).equation()
+        linear = with_values(list(map(Var, varying)), judge.X)
         yield "linear", Beam(judge, usable["plain"], linear).equation()
     if not (columns := relevant(judge)):
         return
+    if judge.rows < 12:  # too few for the beam, which always holds a constant
+        for column in columns:
+            yield "proportion", judge.fit(0.0 * Var(column)).expr
+            yield "line", judge.fit(0.0 * Var(column) + 0.0).expr
     small = judge.sketch(SKETCH)
-    usable, logarithms = links(small), _logarithms(columns, small.X)
+    usable, logs = links(small), logarithms(columns, small.X)
     bare = [Beam(small, link) for link in usable.values()]
-    laws = [Beam(small, usable[name], logarithms) for name in _LOGARITHMIC if name in usable]
+    laws = [Beam(small, usable[name], logs) for name in _LOGARITHMIC if name in usable]
     main = [beam for beam in laws if beam.link.name == "log"] + bare[:1]
 
     def bank(level: int) -> Bank:
@@ -111,7 +104,7 @@ def _leads(judge: Judge, unexplained: Callable[[], float]) -> Iterator[Lead]:
     others = [beam for beam in bare + laws if beam not in main]
     yield from _sums(bank(MEDIUM), [b for b in others if b.link.name in _POWERS], 3, 4)
     yield from _sums(bank(MEDIUM), [b for b in others if b.link.name not in _POWERS], 2, 2)
-    if unexplained() > 0.05:
+    if left() > 0.05:
         yield from _sums(bank(WAVES), main, 1, 6)
         common = pairs.commonest(bank(WAVES), 50, 900)
         yield from (("waves", e) for e in pairs.products(bank(WAVES), common, bare[0]))
@@ -152,23 +145,33 @@ def _candidates(judge: Judge) -> list[Fit]:
     return [Fit(judge.tidy(fit.expr), fit.error) for fit in list(chosen)[:_MOST_ANSWERS]]
 
 
-def search_rows(problem: Problem, start: Expr | None) -> Problem:
-    return spread(problem, ROWS)
+def _long(problem: Problem, short: Expr, judge: Judge, terms: int) -> list[Fit]:
+    """Long sums on many rows, best first, if the best beats the short equation."""
+    judge = judge.on(spread(problem, MANY_ROWS))
+    if not terms or judge.rows < 60 or not judge.leaves_much(rival := judge.fit(short, 20, 1e-3)):
+        return []
+    fits = [judge.measure(expr) for expr in long_sums(judge, terms) if judge.allows(expr)]
+    fits = [judge.fit(fit.expr, 25, 1e-3) for fit in sorted(fits, key=judge.score)[:3]]
+    return sorted([fit for fit in fits if judge.score(fit) < judge.score(rival)], key=judge.score)
 
 
-def search(problem: Problem, operators: Collection[str] | None) -> list[Expr]:
+def search(problem: Problem, operators: Collection[str] | None, terms: int) -> list[Expr]:
     """The equation with the lowest description length, then others worth building on."""
     rows = spread(problem, ROWS)
-    tempered = rows if rows.weights is not None else relative(rows, rows.y, 1.0)
     with np.errstate(all="ignore"):
-        seeker, judge = Judge(tempered, operators), Judge(rows, operators)
+        seeker, judge = Judge(tempered(rows), operators), Judge(rows, operators)
+        whole = judge.on(problem) if len(problem) > len(rows) else judge
         found = _candidates(seeker)
         judge = reweighted(judge, min(found, key=seeker.score).expr)
         fits = sorted([judge.fit(fit.expr, 10, 1e-3) for fit in found], key=judge.score)
         leaders = [prune_and_round(settle(fit.expr, judge), judge) for fit in fits[:3]]
         best = polish(min(leaders, key=judge.score), judge)
-        whole = judge.on(problem) if len(problem) > len(rows) else judge
-        if (final := on_all_rows(best.expr, whole)).error == np.inf:
-            final = whole.fit(Const(0.0))
-        others = [spelled(f.expr, operators) for f in found if len(found) > 1]
+        if long := _long(problem, best.expr, judge, terms):
+            final, found = whole.fit(long[0].expr, 2), [*long[1:], best, *found]
+        else:
+            final = on_all_rows(best.expr, whole)
+        # What is defined on a sample may not be on all rows.
+        for other in [*fits, Fit(Const(0.0), 0.0)]:
+            final = final if final.error < np.inf else whole.fit(other.expr)
+        others = [spelled(fit.expr, operators) for fit in found if len(found) > 1]
         return [finished(final, whole), *[expr for expr in others if expr is not None]]

@@ -1,9 +1,9 @@
 """Sieve as a system."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
+from annotated_types import Ge, Le
 
 from red_bench.expr import Expr
 from red_bench.problem import Array, Problem
@@ -19,13 +19,16 @@ class Sieve(System):
 
     #: The operators that equations may use; None allows all.
     operators: tuple[str, ...] | None = None
+    #: The most terms of a long sum, for data that no short equation explains.
+    terms: Annotated[int, Ge(0), Le(200)] = 32
 
     def __post_init__(self) -> None:
         check_operators(self.operators)
 
     def warm_up(self) -> None:
-        X = np.linspace(1, 2, 12)[:, None]
-        self.fit(Problem(X, 1 + X[:, 0] + np.sin(X[:, 0])), 0)
+        from red_bench.systems.sieve import screen, search  # noqa: F401
+
+        screen.warm_up()
 
     def fit(self, problem: Problem, seed: int) -> Expr:
         return self.alternatives(problem, seed)[0]
@@ -34,7 +37,7 @@ class Sieve(System):
         """The search draws nothing at random, so the seed has no effect."""
         from red_bench.systems.sieve.search import search
 
-        return search(problem, self.operators)
+        return search(problem, self.operators, self.terms)
 
     def bank(self, X: Array, columns: Sequence[int], level: int) -> "Bank":
         """Its candidate terms, for a method that tries them inside an equation."""
