@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from red_bench.data import download
+from red_bench import download
 from red_bench.data.real import REAL_SETS
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from red_bench.data.dataset import Rows, Source
-from red_bench.data.download import fetch
+from red_bench.download import fetch
 from red_bench.errors import UserError
 from red_bench.paths import BUNDLED
 from red_bench.problem import Array, Problem

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from red_bench.data import download
+from red_bench import download
 from red_bench.data.real import REAL_SETS, Part, RealSet
 from red_bench.errors import UserError
 
