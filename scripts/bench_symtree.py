@@ -1,7 +1,7 @@
 """SymTree's speed: against refitting from scratch on the same search, and against `itea`.
 
     python scripts/bench_symtree.py refit [SET ...]
-    python scripts/bench_symtree.py itea [SET ...]     # needs: pip install itea
+    python scripts/bench_symtree.py itea [SET ...]     # docs/it.md says how to install it
     python scripts/bench_symtree.py largest            # time and memory on the largest sets
 
 Times are CPU seconds on one thread, for whole fits.
@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from red_bench.data.real import REAL_SETS
 from red_bench.errors import UserError
-from red_bench.expr import evaluate
+from red_bench.expr import mse
 from red_bench.problem import Array, Problem
 from red_bench.systems.it.scorer import Scorer
 from red_bench.systems.it.search import Search
@@ -94,19 +94,31 @@ def against_itea(names: list[str]) -> None:
     try:
         from itea.regression import ITEA_regressor
     except ImportError as error:
-        raise UserError(f"{error}; run: pip install itea") from error
-    functions = {"id": lambda z: z, "sin": np.sin, "cos": np.cos, "tan": np.tan, "log": np.log}
-    functions |= {"sqrt": lambda z: np.sqrt(np.abs(z)), "log1p": np.log1p}
+        raise UserError(f"{error}; docs/it.md says how to install itea") from error
+    # SymTree's functions. Given their derivatives, itea spends no time on tracing them with JAX.
+    table = {
+        "id": (lambda z: z, np.ones_like),
+        "sin": (np.sin, np.cos),
+        "cos": (np.cos, lambda z: -np.sin(z)),
+        "tan": (np.tan, lambda z: np.cos(z) ** -2),
+        "sqrt": (lambda z: np.sqrt(np.abs(z)), lambda z: np.sign(z) / (2 * np.sqrt(np.abs(z)))),
+        "log": (np.log, np.reciprocal),
+        "log1p": (np.log1p, lambda z: 1 / (1 + z)),
+    }
+    functions, slopes = ({name: pair[i] for name, pair in table.items()} for i in (0, 1))
     warnings.simplefilter("ignore")
-    print("| Set (medians of the folds) | SymTree, s | RMSE | `itea`, s | RMSE |\n|-|-|-|-|-|")
+    print("| Set | SymTree, s | RMSE | With 15 terms | `itea`, s | RMSE |\n|-|-|-|-|-|-|")
     for name in names:
         results = []
         for train, test in folds(name):
             expr, ours = timed(SymTree().fit, train, 0)
-            library = ITEA_regressor(tfuncs=functions, max_terms=15, random_state=0)
+            library = ITEA_regressor(
+                tfuncs=functions, tfuncs_dx=slopes, max_terms=15, random_state=0
+            )
             _, theirs = timed(library.fit, train.X, train.y)
-            errors = test.mse(evaluate(expr, test.X)), test.mse(library.predict(test.X))
-            results.append((ours, errors[0] ** 0.5, theirs, errors[1] ** 0.5))
+            short = SymTree(max_terms=15).fit(train, 0)
+            errors = np.sqrt([mse(expr, test), mse(short, test), test.mse(library.predict(test.X))])
+            results.append((ours, *errors[:2], theirs, errors[2]))
         print(f"| {name} |", " | ".join(f"{v:.3g}" for v in np.median(results, axis=0)), "|")
 
 
@@ -121,7 +133,7 @@ def largest(names: list[str]) -> None:
 
 BENCHMARKS = {
     "refit": (against_refit, [name for name in REAL_SETS if name != "cpu-prp"]),
-    "itea": (against_itea, ["cpu", "yacht"]),
+    "itea": (against_itea, ["cpu", "yacht", "concrete", "airfoil"]),
     "largest": (largest, ["wineWhite", "Chemical-I", "Tower", "towerData"]),
 }
 
