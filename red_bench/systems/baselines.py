@@ -39,10 +39,13 @@ class _Estimator(Baseline):
         self.fit(Problem(X, X.sum(axis=1)), 0)
 
     def fit(self, problem: Problem, seed: int) -> Fitted:
+        from sklearn.dummy import DummyRegressor
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
+        if problem.y.min() == problem.y.max():
+            return Fitted(DummyRegressor().fit(problem.X, problem.y), 0)
         estimator = self.build(seed)
         pipeline = make_pipeline(StandardScaler(), estimator) if self.standardised else estimator
         with warnings.catch_warnings():

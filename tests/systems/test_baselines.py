@@ -53,3 +53,8 @@ def test_lars_ignores_the_units_of_the_inputs():
     model = baselines.Lars().fit(problem, 0)
     assert problem.nmse(model.predict(X)) < 1e-9
     assert model.size == 2
+
+
+def test_a_constant_target_gives_that_constant():
+    X = np.random.default_rng(0).random((20, 2))
+    assert set(baselines.Lars().fit(Problem(X, np.full(20, 3.0)), 0).predict(X)) == {3.0}
