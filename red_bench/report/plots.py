@@ -10,13 +10,13 @@ import numpy as np
 from markupsafe import Markup
 
 from red_bench.bench.cases import Case
-from red_bench.pages.figures import PALETTE, figure, label, svg
+from red_bench.pages.figures import GREY, PALETTE, figure, label, svg
 from red_bench.problem import Array
 from red_bench.report import it
 from red_bench.report import measures as m
 from red_bench.report.overview import lines
 
-_MARKERS = "osD^vP*X"
+_MARKERS = "osD^vP*X><h"
 _FLOOR = 1e-10  # errors below this are all exact, and would stretch a log axis for nothing
 
 
@@ -38,9 +38,8 @@ def _plot(drawn: Any, slug: str, caption: str, topic: str, legend_from: Any) -> 
 
 def _style(index: int, name: str) -> dict[str, Any]:
     """A colour and a marker each, so that neither alone has to tell series apart."""
-    turn, step = divmod(index, len(PALETTE))
-    marker = _MARKERS[(step + turn) % len(_MARKERS)]
-    return {"color": PALETTE[step], "marker": marker, "markersize": 5, "label": label(name)}
+    colour, marker = PALETTE[index % len(PALETTE)], _MARKERS[index % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "markersize": 5, "label": label(name)}
 
 
 def _name(system: str, method: str) -> str:
@@ -169,9 +168,8 @@ def error_against_size(cases: Sequence[Case]) -> Iterator[Plot]:
             )
         for axes in panels[len(datasets) :]:
             axes.remove()
+        panels[0].plot([], [], "o", color=GREY, markerfacecolor="none", label="hollow: published")
         drawn.supxlabel("median size")
         drawn.supylabel("median test RMSE")
-        caption = (
-            "Error against size. Filled marks are ours; hollow ones are the published results."
-        )
+        caption = "Error against size. Published errors far above all of ours lie off the plot."
         yield _plot(drawn, "error-size", caption, it.TOPIC, panels[0])
