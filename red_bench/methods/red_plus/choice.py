@@ -27,8 +27,8 @@ def description_length(expr: Expr, problem: Problem) -> float:
 
 def refitted(expr: Expr, judge: Judge) -> Fit:
     """A given equation with all its constants fitted, round or not."""
-    fit = polishing.settle(judge.tidy(expr), judge)
-    if not judge.exact(fit):
+    fit = polishing.settle(judge.tidy(expr), judge, 30)
+    if not judge.exact(fit) and parameter_count(fit.expr) <= 12:
         fit = polishing.settle(loosen(fit.expr), judge, 200)
         free = polishing.settle(loosen(fit.expr, judge), judge, 200)
         fit = min(fit, polishing.prune_and_round(free, judge), key=judge.score)

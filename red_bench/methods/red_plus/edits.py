@@ -5,7 +5,9 @@ Each part's residual is taken to first order, so that a whole bank of terms is t
 once, with all constants free to move. Only the most promising changes are built and fitted.
 """
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from red_bench.expr import (
     Const,
     Expr,
     Path,
+    Var,
     call,
     evaluate,
     replace,
@@ -23,9 +26,10 @@ from red_bench.expr import (
     variables,
 )
 from red_bench.methods.base import Step
+from red_bench.methods.red_plus.separation import separated
 from red_bench.problem import Array
-from red_bench.systems.sieve.algebra import is_call, is_sum
-from red_bench.systems.sieve.bank import Bank, listed, shaped
+from red_bench.systems.sieve.algebra import is_call
+from red_bench.systems.sieve.bank import Bank, Block, joined, listed, shaped
 from red_bench.systems.sieve.judge import Judge
 from red_bench.systems.sieve.length import is_parameter, length, loosened, parameter_count
 from red_bench.systems.sieve.linearised import (
@@ -44,6 +48,7 @@ from red_bench.systems.sieve.shapes import FEW, SHAPES, SOME, WRAPPERS
 from red_bench.tune import T
 
 ADD, MULTIPLY, REPLACE, WRAP = "new term", "new factor", "replacement", "new function"
+POWER = "new power"  # a factor replaced by a power or an exponential
 _ZERO = Const(0.0)
 _LONGEST_PART = 24  # in nodes, that is wrapped or used again
 _MOST_SITES = 60
@@ -73,64 +78,29 @@ class Edit(NamedTuple):
 
 class _Option(NamedTuple):
     site: Site
-    bank: Bank
+    #: The terms that it is one of, and which.
+    bank: Bank | Block
     term: int
-    log_error: float
-    growth: float
+    #: The expected sum of squares.
+    error: float
     #: Its place among those of its site.
     place: int
 
-
-def _separated(expr: Expr) -> Expr:
-    """The equation with terms, or factors, that read the same variables gathered into one part.
-
-    One edit can then replace them all. A gathering is marked as a first power.
-    """
-    if not isinstance(expr, Call):
-        return expr
-    if expr.op not in ("add", "sub", "mul", "div"):
-        return Call(expr.op, tuple(map(_separated, expr.args)))
-    plus, minus = ("add", "sub") if is_sum(expr) else ("mul", "div")
-
-    def members(node: Expr, direct: bool) -> Iterator[tuple[Expr, bool]]:
-        if isinstance(node, Call) and node.op in (plus, minus):
-            yield from members(node.args[0], direct)
-            yield from members(node.args[1], direct == (node.op == plus))
-        elif isinstance(node, Call) and (plus, node.op) == ("mul", "exp"):
-            if is_sum(inner := node.args[0]) and isinstance(inner, Call):
-                halves = [call("exp", arg) for arg in inner.args]
-                yield from members(call("mul" if inner.op == "add" else "div", *halves), direct)
-            else:
-                yield _separated(node), direct
-        else:
-            yield _separated(node), direct
-
-    def joined(items: list[tuple[Expr, bool]]) -> Expr:
-        (whole, direct), *rest = sorted(items, key=lambda item: not item[1])
-        whole = whole if direct else -whole if plus == "add" else 1 / whole
-        for node, direct in rest:
-            whole = Call(plus if direct else minus, (whole, node))
-        return whole
-
-    groups: dict[frozenset[int], list[tuple[Expr, bool]]] = {}
-    for member in members(expr, True):
-        groups.setdefault(frozenset(variables(member[0])), []).append(member)
-    if len(groups.keys() - {frozenset()}) < 2 or all(len(g) < 2 for k, g in groups.items() if k):
-        return Call(expr.op, tuple(map(_separated, expr.args)))
-    return joined(
-        [
-            item
-            for used, group in groups.items()
-            for item in ([(joined(group) ** 1, True)] if used and len(group) > 1 else group)
-        ]
-    )
+    @property
+    def growth(self) -> float:
+        """The expected change in length."""
+        lost = 0 if self.site.how in (ADD, MULTIPLY) else length(self.site.part.node) + 3
+        return self.bank.lengths[self.term] + 4 * self.site.offset - lost
 
 
 class Editor:
     """The edits of one equation."""
 
     def __init__(self, expr: Expr, judge: Judge):
-        self.judge, self.state = judge, Linearised(_separated(loosen(expr)) if T("sep", 1) else loosen(expr), judge)
+        self.judge, self.state = (
+            judge,
+            Linearised(separated(loosen(expr)) if T("sep", 1) else loosen(expr), judge),
+        )
         self.basis, self.plain = self.state.basis(), expr
         self.allowed = OPERATORS if judge.operators is None else judge.operators
         self.parts = [
@@ -146,7 +116,7 @@ class Editor:
             order = sorted(self.sites, key=lambda s: (len(s.part.path) > 0, s.how != MULTIPLY))
             self.sites = order[:_MOST_SITES]
         judge.work += len(self.sites) * (15 + len(self.basis) ** 2 * len(judge.y) / 4000)
-        #: Per part and kind of change, the lowest log error that a single term promised.
+        #: Per part and kind of change, the lowest error that a single term promised.
         self.promise: dict[tuple[Path, str], float] = {}
 
     def _sites(self, part: Part) -> Iterator[Site]:
@@ -167,7 +137,22 @@ class Editor:
             basis = self.state.basis(without=part.path)
             if part.is_factor or is_call(part.parent, "pow", "sqrt"):
                 basis = self._without_scale(part, whole)
-            yield from with_and_without_offset(REPLACE, basis, misfit + whole)
+            # Where other parameters could absorb nearly all of the part, first order says nothing.
+            varied, left = beyond(span([slope], basis[:0]), whole), beyond(basis, whole)
+            if left @ left >= T("absorb", 1e-6) * (varied @ varied):
+                yield from with_and_without_offset(REPLACE, basis, misfit + whole)
+            if part.is_factor and isinstance(node, Call) and (part.values > 0).all():
+                basis = span([whole, *[whole * log for _, log in self._logs(node)]], basis)
+                target = beyond(basis, misfit + whole * np.log(part.values))
+                if target @ target > T("pabs", 3) * (misfit @ misfit) or node.size < 8:
+                    yield Site(part, POWER, False, Scan(whole, basis, target))
+
+    def _logs(self, node: Expr) -> list[tuple[Var, Array]]:
+        """The part's variable and its logarithm, if it has only one and that is positive."""
+        column, *others = variables(node) or [-1]
+        if others or column < 0 or not self.judge.X[:, column].min() > 0:
+            return []
+        return [(Var(column), np.log(self.judge.X[:, column]))]
 
     def _without_scale(self, part: Part, whole: Array) -> Array:
         """The basis without the part's parameters, nor a coefficient that could restore it."""
@@ -192,35 +177,49 @@ class Editor:
         self.judge.work += 500 + len(known) * len(self.judge.y) / 2
         return Bank(blocks)
 
-    def _options(self, bank: Bank, sites: list[Site], top: int) -> Iterator[_Option]:
-        found = screen(bank, [site.scan for site in sites], top, self.judge)
-        for site, hits in zip(sites, found, strict=True):
-            lost = length(site.part.node) + 3 if site.how in (REPLACE, WRAP) else 0
+    def _screened(self, bank: Bank, top: int) -> Iterator[_Option]:
+        found = screen(bank, [site.scan for site in self.sites], top, self.judge)
+        for site, hits in zip(self.sites, found, strict=True):
             for place, (term, error) in enumerate(sorted(hits, key=lambda hit: hit.error)):
-                log_error, key = np.log(error + self.judge.floor), (site.part.path, site.how)
-                self.promise[key] = min(self.promise.get(key, np.inf), log_error)
-                growth = bank.lengths[term] + 4 * site.offset - lost
-                yield _Option(site, bank, term, log_error, growth, place)
+                key = site.part.path, site.how
+                self.promise[key] = min(self.promise.get(key, np.inf), error + self.judge.floor)
+                yield _Option(site, bank, term, error + self.judge.floor, place)
 
     def _wrappings(self, top: int) -> Iterator[_Option]:
+        """Functions of a part that, scaled and shifted, bend it the way that the misfit asks."""
         parts = [p for p in self.parts if p.node.size <= _LONGEST_PART and np.ptp(p.values) > 0]
         if not (parts := parts[:12]):
             return
         bare = listed([part.node for part in parts], [part.values for part in parts])
         bare.rarities[:] = 1.0
-        blocks = shaped(bare, WRAPPERS, SOME, self.allowed)
-        self.judge.work += 500 + len(parts) * (150 + len(self.judge.y))
-        for i, part in enumerate(parts if blocks else ()):
-            own = [b.take(np.arange(i * b.family, (i + 1) * b.family), b.family) for b in blocks]
-            basis = span([part.slope, part.slope * part.values], self.basis)
-            site = Site(part, WRAP, True, Scan(part.slope, basis, beyond(basis, self.state.misfit)))
-            yield from self._options(Bank(own, distinct=False), [site], top)
+        if not (blocks := shaped(bare, WRAPPERS, SOME, self.allowed)):
+            return
+        self.judge.work += 600 + len(parts) * (100 + len(self.judge.y))
+        whole, sizes = joined(blocks), np.array([block.family for block in blocks])
+        shape = np.repeat(np.arange(len(sizes)), sizes)
+        before = (np.cumsum(sizes) - sizes)[shape]
+        for i, part in enumerate(parts):
+            own = before * (len(parts) - 1) + i * sizes[shape] + np.arange(len(shape))
+            level = span([part.slope], self.basis[:0])
+            present = beyond(level, part.slope * part.values)
+            bent = beyond(level, (whole.values[own] * part.slope).T)
+            basis = span([part.slope, present], self.basis)
+            change = beyond(basis, bent * (present @ bent / np.square(bent).sum(axis=0)))
+            misfit = beyond(basis, self.state.misfit)
+            # The scan is coarse, so the bend may be somewhat stronger or much weaker.
+            strength = np.clip(misfit @ change / np.square(change).sum(axis=0), 0.02, 2.0)
+            errors = np.square(misfit[:, None] - strength * change).sum(axis=0)
+            order = np.argsort(errors * (1 + 0.05 * np.abs(np.log(strength))))
+            best = {shape[k]: k for k in order[::-1] if errors[k] < 0.9 * (misfit @ misfit)}
+            site = Site(part, WRAP, True, Scan(part.slope, basis, misfit))
+            for place, k in enumerate(sorted(best.values(), key=errors.__getitem__)[: top + 1]):
+                yield _Option(site, whole, own[k], errors[k] + self.judge.floor, place)
 
     def _built(self, option: _Option) -> Iterator[Expr]:
         """What the part may become. New coefficients start at 0, where the fit is the present one."""
-        (part, how, offset, scan), bank = option.site, option.bank
-        term, node = bank.term(option.term), part.node
-        column = bank.values[option.term] * bank.scales[option.term] * scan.slope
+        part, how, offset, scan = option.site
+        term, node = option.bank.term(option.term), part.node
+        column = evaluate(term, self.judge.X) * scan.slope
         if how == ADD:
             yield node + _ZERO * term + _ZERO if offset else node + _ZERO * term
         elif how == MULTIPLY:
@@ -241,6 +240,17 @@ class Editor:
             if not is_call(term, "log") and not parameter_count(term):
                 yield node * call("exp", _ZERO * term)
                 yield node / (1 + _ZERO * term)
+        elif how == POWER:
+            logs = self._logs(node)
+            columns = [column, scan.slope, *[scan.slope * log for _, log in logs]]
+            weight, _, *exponents = regress(columns, scan.slope * np.log(part.values))
+            power = raised(term, weight, self.judge)
+            for (variable, _), exponent in zip(logs, exponents, strict=True):
+                power *= variable ** loosened(exponent)
+            yield (
+                loosened(regress([evaluate(power, self.judge.X) * part.slope], scan.slope)[0])
+                * power
+            )
         else:
             wanted = part.slope * part.values + self.state.misfit
             if offset:
@@ -253,29 +263,33 @@ class Editor:
         return Edit(replace(self.state.expr, part.path, new), part.path, part.node, how)
 
     def additions(self, banks: Sequence[Bank], count: int, top: int) -> Iterator[Edit]:
-        """About `count` edits: half for their gain alone, half for their gain against length."""
-        options = [option for bank in banks for option in self._options(bank, self.sites, top)]
+        """About `count` edits, taken in turn from three rankings."""
+        options = [option for bank in banks for option in self._screened(bank, top)]
         options += self._wrappings(top) if T("wrap", 1) else []
-        price = 2 * self.judge.rate(0)
-
-        def by_gain(option: _Option) -> float:
-            return option.log_error + price * (option.growth + 2 * option.place)
-
-        def by_rarity(option: _Option) -> float:
-            rarity = option.bank.rarities[option.term]
-            return option.log_error + RARITY * rarity + T("steep", 0.15) * option.growth
-
-        queues = sorted(options, key=by_gain), sorted(options, key=by_rarity)
+        price, rankings = 2 * self.judge.rate(0), ([], [], [])
+        by_gain, by_rarity, by_match = rankings
+        for i, option in enumerate(options):
+            misfit, growth = math.log(option.error), option.growth
+            prior = RARITY * option.bank.rarities[option.term] + T("steep", 0.15) * growth
+            by_gain.append((misfit + price * (growth + 2 * option.place), i))
+            by_rarity.append((misfit + prior, i))
+            # A short term that nearly matches a long part may be exact once it is fitted.
+            if growth < -3 and T("match", 1):
+                target = option.site.scan.misfit
+                by_match.append((misfit - math.log(target @ target + self.judge.floor) + prior, i))
         seen = set()
-        for option in (option for pair in zip(*queues, strict=True) for option in pair):
+        for entry in chain(*zip_longest(sorted(by_gain), sorted(by_rarity), sorted(by_match)[: count // 4])):
             if count <= 0:
                 return
-            if (mark := (round(option.log_error, 4), option.site.how == MULTIPLY)) not in seen:
+            if entry is None:
+                continue
+            site, _, _, error, _ = option = options[entry[1]]
+            if (mark := (f"{error:.4e}", site.how == MULTIPLY)) not in seen:
                 seen.add(mark)
-                self.judge.work += 60
+                self.judge.work += 80
                 for new in self._built(option):
                     count -= 1
-                    yield self._edit(option.site.part, new, option.site.how)
+                    yield self._edit(site.part, new, site.how)
 
     def adjustments(self) -> Iterator[Edit]:
         """Edits that need no new term: real exponents, constants added, parts removed."""

@@ -2,18 +2,31 @@
 
 import math
 
+import numpy as np
+
+from red_bench.expr import Expr, evaluate
 from red_bench.methods.red_plus.pool import State
-from red_bench.systems.sieve.judge import SECOND, Judge
+from red_bench.systems.sieve.judge import ROWS, SECOND, Judge
 from red_bench.systems.sieve.length import length, parameter_count
 from red_bench.tune import T
 
 
 class Front:
-    def __init__(self, judge: Judge):
+    def __init__(self, judge: Judge, columns: list[int]):
         self.judge, self.states = judge, list[State]()
         #: The state with the lowest description length.
         self.best: State | None = None
-        self._improved_at = judge.work
+        self._improved_at, self._is_noise = judge.work, False
+        self._rows = judge.sketch(ROWS)
+        ranks = self._rows.X[:, columns].argsort(axis=0).argsort(axis=0).astype(float)
+        distances = np.vecdot(ranks, ranks) - 2 * ranks @ ranks.T
+        np.fill_diagonal(distances, np.inf)
+        self._neighbours = distances.argmin(axis=1)
+
+    def _looks_like_noise(self, expr: Expr) -> bool:
+        """Whether the sign of a row's misfit says nothing about its nearest neighbour's."""
+        signs = np.sign(self._rows.y - evaluate(expr, self._rows.X))
+        return bool(signs @ signs[self._neighbours] < 3.5 * math.sqrt(len(signs)))
 
     @property
     def score(self) -> float:
@@ -29,7 +42,7 @@ class Front:
         if state.score < self.score - 1:
             self._improved_at = self.judge.work
         if state.score < self.score:
-            self.best = state
+            self.best, self._is_noise = state, self._looks_like_noise(state.fit.expr)
         elif state.score == math.inf or any(
             s.fit.error <= error and length(s.fit.expr) <= size for s in self.states
         ):
@@ -47,8 +60,12 @@ class Front:
         if self.exact:
             # Many parameters can match a smooth function to the last digit, so look for fewer.
             seconds = 0.05 * max(parameter_count(fit.expr) - 4, 0) ** 2 + 0.03 * max(size - 35, 0)
+        elif not self._is_noise:
+            return False
         else:
-            seconds = 0.1 + (size / T("patience", 18)) ** 3 + 3 * (fit.error > 0.2 * self.judge.variance)
+            seconds = (
+                0.1 + (size / T("patience", 18)) ** 3 + 3 * (fit.error > 0.2 * self.judge.variance)
+            )
             # On few rows, a longer search would only find luckier fits.
             seconds *= min(self.judge.rows / 40, 1.0)
         return self.judge.work - self._improved_at >= seconds * SECOND

@@ -16,12 +16,11 @@ from red_bench.methods.red_plus.symmetry import reduction
 from red_bench.problem import Problem
 from red_bench.systems.sieve.bank import LARGE, MEDIUM, SMALL, WAVES, Bank
 from red_bench.systems.sieve.judge import ROWS, SECOND, SKETCH, Judge, reweighted, tempered
-from red_bench.systems.sieve.length import length
+from red_bench.systems.sieve.length import LONGEST, length
 from red_bench.systems.sieve.polish import polish, prune_and_round, settle
 from red_bench.systems.sieve.relevance import relevant
 from red_bench.tune import T
 
-LONGEST = 70.0  # a longer equation is dropped, unless it is the best so far
 _QUERY = 0.3 * SECOND  # what a query is taken to cost, whatever the system
 _BATCH = 2  # queries that are asked together
 
@@ -33,6 +32,7 @@ class Allowance(NamedTuple):
     queries: int
     edits: bool
     symmetry: bool
+    residuals: bool
 
 
 class Loop:
@@ -48,7 +48,7 @@ class Loop:
         self._restart(judge.on(tempered(judge.problem)))
 
     def _restart(self, judge: Judge) -> None:
-        self.judge, self.front = judge, Front(judge)
+        self.judge, self.front = judge, Front(judge, self._columns)
         self.pool, self.queue = Pool(judge), Queue(judge)
         self._sketch = judge.sketch(int(T("sketch", SKETCH)) if judge.rows <= ROWS else 6 * SKETCH)
 
@@ -122,7 +122,9 @@ class Loop:
             share, price = T("greedy", 0.15), T("gprice", 0.15)
         else:
             share, price = T("greedy2", 0.3), self.judge.rate(length(best.fit.expr))
-        return self.pool.most_accurate(price) if self._greedy_work < share * self.judge.work else None
+        return (
+            self.pool.most_accurate(price) if self._greedy_work < share * self.judge.work else None
+        )
 
     def _offer(self, state: State) -> Iterator[State]:
         """Queue a fitted equation. One that may be exact is polished at once."""
@@ -187,7 +189,7 @@ class Loop:
             banks += [editor.own_terms(more)] if T("own", 1) or not banks else []
             count, top = (int(T("count", 30)), 2) if first else (2 * int(T("count", 30)), 3)
             yield from self._try(editor.additions(banks, count, top), state)
-        if first:
+        if first and self.allowance.residuals:
             self.queue.offer(state, editor)
 
     def _query_is_due(self) -> bool:
@@ -207,7 +209,9 @@ class Loop:
 
     def _ask(self) -> Iterator[State]:
         queries = self.queue.take(min(_BATCH, self.allowance.queries - self.asked))
-        for query, answers in zip(queries, self._answers([q.problem for q in queries]), strict=True):
+        for query, answers in zip(
+            queries, self._answers([q.problem for q in queries]), strict=True
+        ):
             yield from self._try(map(query.edit, answers), query.state)
 
     def _reduce(self) -> Iterator[State]:
@@ -228,7 +232,8 @@ class Loop:
         if name in self._reductions or (rows := found.problem(judge.problem)) is None:
             return
         self._reductions.add(name)
-        if T("debug", 0): print("reduce", judge.work, state.fit.error / judge.variance, name)
+        if T("debug", 0):
+            print("reduce", judge.work, state.fit.error / judge.variance, name)
         share = T("rshare", 0.6) if sure else T("rshare2", 0.2)
         allowance = self.allowance._replace(
             work=share * (self.allowance.work - judge.work),

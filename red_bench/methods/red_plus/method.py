@@ -21,6 +21,8 @@ class REDPlus(Method):
     queries: Annotated[int, Ge(0)] = 10
     #: The most work, in units of about one second of one core. A query counts as 0.3.
     effort: Annotated[float, Gt(0)] = 7.0
+    #: Whether to query residuals. If not, the system is asked only for whole targets.
+    residuals: bool = True
     #: Whether to edit equations directly between queries.
     edits: bool = True
     #: Whether to look for fewer variables in the gradient of an accurate equation.
@@ -50,7 +52,9 @@ class REDPlus(Method):
         from red_bench.methods.red_plus.session import Session
         from red_bench.systems.sieve.judge import SECOND
 
-        allowance = Allowance(self.effort * SECOND, self.queries, self.edits, self.symmetry)
+        allowance = Allowance(
+            self.effort * SECOND, self.queries, self.edits, self.symmetry, self.residuals
+        )
         with np.errstate(all="ignore"):
             found = Session(context, self._fixed(context), self.operators).candidates(allowance)
         while True:

@@ -47,10 +47,10 @@ class Queue:
     def offer(self, state: State, editor: Editor) -> None:
         size, ranked = length(state.fit.expr), []
         for site in editor.sites:
-            if not site.offset:
+            if not site.offset and site.how in _HOW:
                 kept = size - length(site.part.node) * (site.how == REPLACE)
-                promise = editor.promise.get((site.part.path, site.how), np.log(state.fit.error))
-                ranked.append((promise + _PRICE * kept, site))
+                promise = editor.promise.get((site.part.path, site.how), state.fit.error)
+                ranked.append((np.log(promise) + _PRICE * kept, site))
         # Later parts of one equation wait longer, so that other equations get a turn.
         for place, (rank, site) in enumerate(sorted(ranked, key=lambda pair: pair[0])[:8]):
             entry = rank + 0.5 * place, next(self._order), state, editor.state.expr, site

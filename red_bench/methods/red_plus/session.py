@@ -9,10 +9,10 @@ from red_bench.expr.tree import map_leaves
 from red_bench.methods.base import Candidate, Context, Step
 from red_bench.methods.red_plus.choice import CHOICE_ROWS, ranking
 from red_bench.methods.red_plus.fixed import Fixed
-from red_bench.methods.red_plus.loop import LONGEST, Allowance, Loop
+from red_bench.methods.red_plus.loop import Allowance, Loop
 from red_bench.methods.red_plus.pool import State
 from red_bench.systems.sieve.judge import MANY_ROWS, ROWS, Fit, Judge, reweighted, spread
-from red_bench.systems.sieve.length import length
+from red_bench.systems.sieve.length import LONGEST, length
 from red_bench.systems.sieve.polish import finished, on_all_rows, polish, settle
 
 
@@ -59,7 +59,9 @@ class Session:
             allowance = allowance._replace(work=work, queries=max(queries, allowance.queries > 0))
         yield from self._follow(Loop(self.context, many, allowance), start, steps)
 
-    def _follow(self, loop: Loop, start: Expr | None, steps: tuple[Step, ...]) -> Iterator[Candidate]:
+    def _follow(
+        self, loop: Loop, start: Expr | None, steps: tuple[Step, ...]
+    ) -> Iterator[Candidate]:
         for state in loop.run(start, steps):
             self.found.append(state)
             yield self._shown(state.fit, loop.judge, state)
@@ -90,6 +92,8 @@ class Session:
         expr = self.fixed.reveal(finished(fit, judge))
         steps = [Step(part(step.before), part(step.after), step.how) for step in state.steps]
         steps = [step for step in steps if step.before != step.after]
-        if state.raw is not None and _outline(before := part(state.raw)) != _outline(part(fit.expr)):
+        if state.raw is not None and _outline(before := part(state.raw)) != _outline(
+            part(fit.expr)
+        ):
             steps.append(Step(before, expr, "tidy"))
         return Candidate(expr, steps=tuple(steps))

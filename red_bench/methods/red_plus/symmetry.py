@@ -85,5 +85,7 @@ def reduction(fit: Fit, judge: Judge) -> Reduction | None:
     reach = min(0.12, 0.01 + 3 * tolerance)
     powers = _rounded(np.linalg.lstsq(known.T, slopes.T)[0][1:], 0.25, reach)
     outer = _rounded((slopes - powers.T @ slopes[leaders]) @ whole, 0.25, reach)
-    powers *= np.where((powers % 0.5 == 0).all(axis=1) | (powers % 0.25 != 0).any(axis=1), 1, 2)[:, None]
+    powers *= np.where((powers % 0.5 == 0).all(axis=1) | (powers % 0.25 != 0).any(axis=1), 1, 2)[
+        :, None
+    ]
     return Reduction(_monomial(bases, outer), tuple(_monomial(bases, row) for row in powers))

@@ -32,7 +32,7 @@ class Block(NamedTuple):
         return Block(*columns, lambda i: term(chosen[i]), family)
 
 
-def _joined(blocks: Sequence[Block]) -> Block:
+def joined(blocks: Sequence[Block]) -> Block:
     starts, terms = np.cumsum([0, *[len(b.values) for b in blocks]]), [b.term for b in blocks]
 
     def term(i: int) -> Expr:
@@ -60,10 +60,14 @@ class Bank:
 
     def __init__(self, blocks: Sequence[Block], distinct: bool = True):
         sizes = np.concatenate([np.full(len(b.values) // b.family, b.family) for b in blocks])
-        whole = _joined(blocks)
+        whole = joined(blocks)
         self.scales = np.maximum(whole.values.max(axis=1), -whole.values.min(axis=1))
         usable = (self.scales > 1e-150) & (self.scales < 1e150)
-        kept = _distinct(whole.values, whole.rarities + whole.lengths) if distinct else np.arange(len(usable))
+        kept = (
+            _distinct(whole.values, whole.rarities + whole.lengths)
+            if distinct
+            else np.arange(len(usable))
+        )
         kept = kept[usable[kept]]
         self.values, self.lengths, self.rarities, self.term, _ = whole.take(kept)
         self.scales = self.scales[kept]
@@ -120,7 +124,17 @@ def listed(terms: Sequence[Expr], values: Sequence[Array] | Array, rarity: float
     return Block(np.array(values), lengths, _rarities(lengths) + rarity, terms.__getitem__)
 
 
-_UNARY = {"square": 1, "sin": 2, "cos": 2, "exp": 2, "log": 2, "sqrt": 2, "abs": 3, "tan": 3, "tanh": 4}
+_UNARY = {
+    "square": 1,
+    "sin": 2,
+    "cos": 2,
+    "exp": 2,
+    "log": 2,
+    "sqrt": 2,
+    "abs": 3,
+    "tan": 3,
+    "tanh": 4,
+}
 _BINARY = {"mul": 1, "div": 1, "sub": 1, "add": 1, "pow": 3}
 
 
@@ -261,7 +275,7 @@ def _bank(data: bytes, columns: tuple[int, ...], level: int, allowed: frozenset[
 
     # The scans supply a scale, and arguments in laws are mostly products and differences.
     rank = [products.lengths - 1.5, trees.lengths]
-    both = _joined([products, trees])
+    both = joined([products, trees])
     distinct = _distinct(both.values, np.concatenate(rank))
     order = distinct[np.argsort(np.concatenate(rank)[distinct], kind="stable")]
     rich, some, few = size.arguments
@@ -269,8 +283,9 @@ def _bank(data: bytes, columns: tuple[int, ...], level: int, allowed: frozenset[
     some = max(some, rich)
     blocks = [products, trees]
     atoms, values = list(bases), list(X.T)
-    for op, (base, column) in product(("sin", "cos", "log"), zip(bases, X.T, strict=True)):
-        if op in allowed and np.isfinite(own := _apply(op, column)).all():
+    for op, (base, column) in product(("sin", "cos", "log", "tan"), zip(bases, X.T, strict=True)):
+        usable = op in allowed and (op != "tan" or np.abs(column).max() < np.pi / 2)
+        if usable and np.isfinite(own := _apply(op, column)).all():
             atoms.append(Call(op, (base,)))
             values.append(own)
     mixed = monomial_block(np.transpose(values), atoms, exponents(len(atoms), size.mixed, (1,), 4))

@@ -69,23 +69,26 @@ def _best(ranks: Ranks, count: int) -> list[Choice]:
 
 
 def grow(
-    bank: Bank, beams: Sequence[Beam], depth: int, width: int
+    bank: Bank, beams: Sequence[Beam], depth: int, width: int, first: int
 ) -> Iterator[tuple[Beam, list[Choice]]]:
-    """For each number of terms from 1 up, each beam's best choices, best first.
+    """For each number of terms from 1 up, each beam's best choices: `first` of one term, then `width`.
 
     The beams grow together, so that each pass over the bank serves them all.
     """
     parents = {beam: [Choice()] for beam in beams}
     for size in range(1, depth + 1):
-        parents = {b: c for b, c in parents.items() if c and len(b.basis) + size + 3 <= b.judge.rows}
+        parents = {
+            b: c for b, c in parents.items() if c and len(b.basis) + size + 3 <= b.judge.rows
+        }
         if not parents:
             return
-        ranks = _grown(bank, parents, width if size == 1 else 3)
+        ranks = _grown(bank, parents, first if size == 1 else 3)
         if size > 1:
             for beam, tried in parents.items():
                 smaller = dict.fromkeys(c - {i} for c in _best(ranks[beam], 2) for i in sorted(c))
                 parents[beam] = [choice for choice in smaller if choice not in tried]
             for beam, more in _grown(bank, parents, 2).items():
                 ranks[beam] |= more
-        parents = {beam: _best(ranks[beam], width) for beam in parents}
-        yield from parents.items()
+        best = {beam: _best(ranks[beam], first if size == 1 else width) for beam in parents}
+        yield from best.items()
+        parents = {beam: choices[:width] for beam, choices in best.items()}

@@ -61,7 +61,7 @@ class _Sum:
         columns, new, least = map(np.array, zip(*self.parents.values(), strict=True))
         gains = np.square((columns * misfit) @ self.bank.values.T) / (new * (misfit @ misfit))
         sizes = np.array([self.length(p) for p in self.parents])[:, None] + self.bank.lengths + 1
-        worth = np.where(new > least, gains / sizes ** 0.7, 0.0)
+        worth = np.where(new > least, gains / sizes**0.7, 0.0)
         parent, factor = np.unravel_index(worth.argmax(), worth.shape)
         term = tuple(sorted([*list(self.parents)[parent], int(factor)]))
         basis = span([self.column(term)], self.basis)
@@ -108,7 +108,9 @@ def long_sums(judge: Judge, most: int) -> Iterator[Expr]:
     """Sums of up to `most` terms, and of a few smaller numbers."""
     columns = np.flatnonzero(np.ptp(judge.X, axis=0) > 0)
     spreads = judge.X[:, columns].std(axis=0)
-    related = np.abs(beyond(judge.scale[None], judge.y * judge.scale) * judge.scale @ judge.X[:, columns])
+    related = np.abs(
+        beyond(judge.scale[None], judge.y * judge.scale) * judge.scale @ judge.X[:, columns]
+    )
     columns = np.sort(columns[np.argsort(-related / spreads)[:_MOST_COLUMNS]])
     if not len(columns):
         return

@@ -12,6 +12,8 @@ from red_bench.expr import Call, Const, Expr, Var, call, fold
 
 #: The length of a parameter. A variable or an arithmetic operator has length 1.
 PARAMETER = 3.0
+#: An equation longer than this is an empirical fit, and not worth the care that a law gets.
+LONGEST = 70.0
 _ARITHMETIC = {"add": 1.0, "sub": 1.0, "mul": 1.0, "div": 1.0, "neg": 0.5, "pow": 0.5, "sqrt": 1.3}
 _FUNCTIONS = {"exp": 1.5, "log": 2.0, "sin": 2.5, "cos": 2.5, "tanh": 3.0}
 _NESTED = 2.0  # more for a function or a real power within a function
@@ -104,6 +106,8 @@ def length(expr: Expr, nested: bool = False) -> float:
             size += _NESTED * nested / 2
         for arg in expr.args:
             size += length(arg, nested)
+            if expr.op == "add" and isinstance(arg, Call) and arg.op == "div":
+                size += 0.4 * isinstance(arg.args[0], Const)  # x/(k + x) before 1/(1 + k/x)
         return size
     if isinstance(expr, Var):
         return 1.0

@@ -47,6 +47,9 @@ def links(judge: Judge) -> dict[str, Link]:
         offer("tan", np.tan(y), np.cos(y) ** 2, lambda u: call("arctan", u))
     if y.min() >= 0 and 0.2 < y.max() < np.pi:
         offer("cos", np.cos(y), 1 / (np.sin(y) + 0.05), lambda u: call("arccos", u))
+    if 0.5 < size.max() <= 1:
+        offer("arcsin", np.arcsin(y), np.sqrt(1 - y * y), lambda u: call("sin", u))
+        offer("arccos", np.arccos(y), np.sqrt(1 - y * y), lambda u: call("cos", u))
     if y.min() >= 0 and 0.2 < y.max() <= 1:
         offer("logit", np.log(1 / y - 1), y * (1 - y), lambda u: 1 / (1 + call("exp", u)))
         offer("hazard", np.log(-np.log1p(-y)), (1 - y) * np.log1p(-y), _one_minus_decay)

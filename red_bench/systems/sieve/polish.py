@@ -3,18 +3,20 @@
 First-order estimates say which changes the data would tolerate, so only those are refitted.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import cycle, islice
 from typing import cast
 
 import numpy as np
 
 from red_bench.expr import Call, Const, Expr, Path, nodes, replace
 from red_bench.systems.sieve.algebra import is_call, written
-from red_bench.systems.sieve.judge import Fit, Judge
+from red_bench.systems.sieve.judge import ROWS, SECOND, Fit, Judge
 from red_bench.systems.sieve.length import ROUND, is_parameter, length, loosened, round_numbers_near
 from red_bench.systems.sieve.linearised import PRODUCT, Linearised, Part, beyond, loosen, regress
 from red_bench.systems.sieve.vocabulary import spelled
 
+Changes = Callable[[Fit, Judge], Iterator[Expr]]
 _SIGMAS = 3.0  # a constant is rounded only this close to a round number
 _TRIES = 5  # failed refits after which one kind of change is given up
 _LONGEST_REGROUPED = 70
@@ -129,22 +131,36 @@ def _improves(other: Fit, fit: Fit, score: float, judge: Judge) -> bool:
     return shorter and judge.score(other) < score and judge.allows(other.expr)
 
 
+def _changed(fit: Fit, changes: Changes, judge: Judge, limit: float) -> Fit:
+    """The equation after one change that lowers its description length, or else as it is."""
+    score = judge.score(fit)
+    for trial in islice(changes(fit, judge), _TRIES):
+        other = settle(trial, judge)
+        if changes is _pruned and judge.score(other) >= score:
+            other = _all_rounded(other, fit, judge)
+        if _improves(other, fit, score, judge):
+            return other
+        if judge.work > limit:
+            break
+    return fit
+
+
 def prune_and_round(fit: Fit, judge: Judge) -> Fit:
-    """Take each removal or rounding that lowers the description length."""
-    score, changed = judge.score(fit), fit.error < np.inf
+    """Take each removal or rounding that lowers the description length, for a limited work."""
+    limit = (
+        judge.work
+        + SECOND * (1.0 if fit.error <= judge.floor else 0.06) * max(judge.rows / ROWS, 1) ** 0.7
+    )
+    idle = 0  # kinds of change that have nothing for the present equation
     with np.errstate(all="ignore"):
-        while changed:
-            changed = False
-            for changes in _pruned, _rounded:
-                for _, trial in zip(range(_TRIES), changes(fit, judge), strict=False):
-                    other = settle(trial, judge)
-                    if changes is _pruned and judge.score(other) >= score:
-                        other = _all_rounded(other, fit, judge)
-                    if _improves(other, fit, score, judge):
-                        fit, score, changed = other, judge.score(other), True
-                        break
-                if changed:
+        for changes in cycle([_pruned, _rounded]):
+            before = fit
+            while fit.error < np.inf and judge.work < limit:
+                last, fit = fit, _changed(fit, changes, judge, limit)
+                if fit is last:
                     break
+            if (idle := idle + 1 if fit is before else 1) == 2:
+                break
     return fit
 
 

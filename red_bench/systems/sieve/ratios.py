@@ -23,7 +23,9 @@ _SHORT = 5
 _CLIFF = 9.0  # in the log of the error
 
 
-def _eliminate(columns: Array, target: Array, judge: Judge) -> Iterator[dict[int, float]]:
+def _eliminate(
+    columns: Array, target: Array, judge: Judge, short: int = _SHORT
+) -> Iterator[dict[int, float]]:
     """The weights of the best sparse fit, and of the best short one. Late columns go first."""
     count, norm = len(columns), np.linalg.norm(target)
     sizes = np.linalg.norm(columns, axis=1)
@@ -47,9 +49,9 @@ def _eliminate(columns: Array, target: Array, judge: Judge) -> Iterator[dict[int
         weights, roots = weights - shares * weights[worst], roots - shares[:, None] * roots[worst]
         error, active[worst] = error + rises[worst], False
     # A long sum is offered only if losing a term ruins it, which marks a law and not a mere fit.
-    falls = [(after[0] - step[0], step) for step, after in pairwise(path) if step[1] > _SHORT]
+    falls = [(after[0] - step[0], step) for step, after in pairwise(path) if step[1] > short]
     steps = [step for fall, step in sorted(falls, key=lambda pair: -pair[0])[:1] if fall > _CLIFF]
-    steps += sorted([s for s in path if s[1] <= _SHORT], key=lambda s: s[0] + 0.7 * s[1])[:1]
+    steps += sorted([s for s in path if s[1] <= short], key=lambda s: s[0] + 0.7 * s[1])[:1]
     for _, _, kept in steps:
         fitted = np.linalg.lstsq(columns[kept].T / sizes[kept], target)[0] / sizes[kept]
         yield dict(zip(np.flatnonzero(kept).tolist(), fitted.tolist(), strict=True))
@@ -80,10 +82,12 @@ def polynomials(
             yield link.undo(_sum(library, weights))
 
 
-def ratios(judge: Judge, link: Link, X: Array, bases: Sequence[Expr]) -> Iterator[Expr]:
-    """Ratios of polynomials in the bases, from degree 1 up."""
+def ratios(
+    judge: Judge, link: Link, X: Array, bases: Sequence[Expr], sure: bool = False
+) -> Iterator[Expr]:
+    """Ratios of polynomials in the bases, from degree 1 up; if `sure`, only clear and simple ones."""
     scale = link.scale / np.linalg.norm(link.scale * link.values)
-    for degree in range(1, 7 if len(bases) == 1 else 5):
+    for degree in [max(len(bases), 2)] if sure else range(1, 7 if len(bases) == 1 else 5):
         if 2 * (count := comb(len(bases) + degree, degree)) > _room(judge):
             return
         library = _library(X, bases, exponents(len(bases), count - 1, (1,), degree))
@@ -93,7 +97,9 @@ def ratios(judge: Judge, link: Link, X: Array, bases: Sequence[Expr]) -> Iterato
         columns[0::2, :-1] = library.values * scale
         columns[1::2, :-1] = -library.values * scale * link.values
         columns[1::2, -1] = library.values.mean(axis=1)
-        for weights in _eliminate(columns, 1.0 * (np.arange(len(X) + 1) == len(X)), judge):
+        for weights in _eliminate(
+            columns, 1.0 * (np.arange(len(X) + 1) == len(X)), judge, 0 if sure else _SHORT
+        ):
             sides = [{i // 2: w for i, w in weights.items() if i % 2 == side} for side in (0, 1)]
             below = _sum(library, sides[1]) if sides[1] else Const(1.0)
             yield link.undo(_sum(library, sides[0]) / below)

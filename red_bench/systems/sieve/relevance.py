@@ -35,6 +35,6 @@ def relevant(judge: Judge) -> list[int]:
     products = monomial_block(X, bases, exponents(len(columns), 6000, (1, -1), 2))
     bank, votes = Bank([listed(*zip(*simple, strict=True)), products]), np.zeros(judge.X.shape[1])
     beams = [Beam(judge, link) for link in links(judge).values() if link.name in ("plain", "log")]
-    for _, choices in grow(bank, beams, MOST_COLUMNS, 1):
+    for _, choices in grow(bank, beams, MOST_COLUMNS, 1, 1):
         votes[list({v for c in choices for term in c for v in variables(bank.term(term))})] += 1
     return sorted(sorted(columns, key=lambda column: -votes[column])[:MOST_COLUMNS])

@@ -1,10 +1,11 @@
 """One query: cheap forms first, then dearer ones, until one is exact."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
-from red_bench.expr import Const, Expr, Var, call
+from red_bench.expr import Const, Expr, Var, call, evaluate
 from red_bench.problem import Problem
 from red_bench.systems.sieve import pairs
 from red_bench.systems.sieve.bank import (
@@ -41,9 +42,11 @@ _MOST_ANSWERS = 32
 Lead = tuple[str, Expr]
 
 
-def _sums(bank: Bank, beams: Sequence[Beam], depth: int, width: int) -> Iterator[Lead]:
-    for beam, choices in grow(bank, beams, depth, width):
-        for choice in choices[: width if choices and len(choices[0]) < 3 else 2]:
+def _sums(
+    bank: Bank, beams: Sequence[Beam], depth: int, width: int, first: int = 0
+) -> Iterator[Lead]:
+    for beam, choices in grow(bank, beams, depth, width, first or width):
+        for choice in choices if choices and len(choices[0]) < 3 else choices[:2]:
             kind = f"{beam.link.name} {len(beam.given)} {len(choice)}"
             yield kind, beam.equation(bank, choice)
 
@@ -51,7 +54,7 @@ def _sums(bank: Bank, beams: Sequence[Beam], depth: int, width: int) -> Iterator
 def _libraries(judge: Judge, columns: list[int]) -> Iterator[Lead]:
     X, bases = judge.X[:, columns], [Var(column) for column in columns]
     for name, link in links(judge).items():
-        if name in ("plain", "log", "square"):
+        if name in ("plain", "log", "square", "arcsin", "arccos"):
             yield from ((f"{name} ratio", expr) for expr in ratios(judge, link, X, bases))
         if name in ("log", *_POWERS):
             for signs in [(1,), (1, -1)] if name == "plain" else [(1, -1)]:
@@ -63,6 +66,16 @@ def _libraries(judge: Judge, columns: list[int]) -> Iterator[Lead]:
         if name in ("plain", "log", "inverse") and X.min() > 0:
             found = polynomials(judge, link, np.log(X), [call("log", x) for x in bases], (1,))
             yield from ((f"{name} polynomial of logs", expr) for expr in found)
+
+
+def _angular_ratios(judge: Judge, columns: list[int]) -> Iterator[Lead]:
+    """Ratios in which one variable is an angle, and perhaps the target too."""
+    usable = [link for name, link in links(judge).items() if name in ("plain", "sin", "cos", "tan")]
+    angles = [column for column in columns if np.abs(judge.X[:, column]).max() < 7]
+    for link, angle, op in product(usable, angles if len(columns) < 4 else (), ("sin", "cos")):
+        bases = [call(op, Var(i)) if i == angle else Var(i) for i in columns]
+        X = np.column_stack([evaluate(base, judge.X) for base in bases])
+        yield from (("angular ratio", e) for e in ratios(judge, link, X, bases, sure=True))
 
 
 def _leads(judge: Judge, left: Callable[[], float]) -> Iterator[Lead]:
@@ -90,7 +103,7 @@ def _leads(judge: Judge, left: Callable[[], float]) -> Iterator[Lead]:
 
     yield from _sums(bank(SMALL), main, 3, 6)
     yield from _libraries(judge, columns)
-    yield from _sums(bank(MEDIUM), main, 4, 8)
+    yield from _sums(bank(MEDIUM), main, 4, 8, 8 + 16 // len(columns))
     positive = [column for column in columns if judge.X[:, column].min() > 0]
     for name, link in usable.items():
         if name in _POWERS and positive == columns:
@@ -101,6 +114,7 @@ def _leads(judge: Judge, left: Callable[[], float]) -> Iterator[Lead]:
     for beam in main:
         yield from ((f"{beam.link.name} pair", e) for e in pairs.sums(bank(MEDIUM), common, beam))
     yield from (("product", e) for e in pairs.products(bank(MEDIUM), common, bare[0]))
+    yield from _angular_ratios(small, columns)
     others = [beam for beam in bare + laws if beam not in main]
     yield from _sums(bank(MEDIUM), [b for b in others if b.link.name in _POWERS], 3, 4)
     yield from _sums(bank(MEDIUM), [b for b in others if b.link.name not in _POWERS], 2, 2)

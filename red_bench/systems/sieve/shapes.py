@@ -125,7 +125,7 @@ def _monotone(amount: int, ratio: float) -> list[Shape]:
         ("1/(p - u)", _above(*steps(0.03, 2))),
         ("sqrt(u - p)", _below(*steps(0.02, 1.5))),
         ("sqrt(p - u)", _above(*steps(0.02, 1))),
-        ("log(abs(exp(p*u) - 1))", _rates(_both(*steps(0.3, 6)))),
+        ("log(abs(exp(p*u) - 1))", _rates(_both(*steps(0.1, 6)))),
         ("log(cosh(p*u))", _rates(steps(0.5, 3))),
         ("tanh(p*u)", _rates(steps(0.4, 3))),
         ("log(abs(tanh(p*u)))", _rates(steps(0.4, 3))),

@@ -1,0 +1,256 @@
+"""The figures of docs/search.md: what `sieve` with `red-plus` recovers, and how fast.
+
+    python scripts/bench_recovery.py [--list] [FIGURE ...]
+
+Each run is saved under results/bench-recovery/, keyed by the code and the settings, so a stopped
+measurement resumes. Times are CPU seconds of one thread. `--list` also prints every equation.
+"""
+
+import argparse
+import json
+import os
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+for _variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
+    os.environ[_variable] = "1"
+
+import numpy as np  # noqa: E402
+from random_formulas import random_formulas  # noqa: E402
+
+from red_bench.data import holdout  # noqa: E402
+from red_bench.data.catalogue import catalogue, paper_sets  # noqa: E402
+from red_bench.data.formula import Formula  # noqa: E402
+from red_bench.data.recovery import recovered  # noqa: E402
+from red_bench.expr import Expr, mse, operator_count, simplify, text, unguard  # noqa: E402
+from red_bench.methods import METHODS, Context, Method  # noqa: E402
+from red_bench.paths import PACKAGE  # noqa: E402
+from red_bench.problem import Problem  # noqa: E402
+from red_bench.seeds import digest, rng_for  # noqa: E402
+from red_bench.systems import SYSTEMS, System  # noqa: E402
+
+Record = dict[str, Any]
+STORE = Path("results/bench-recovery")
+FOLDERS = "expr", "systems/sieve", "methods/red_plus"
+CODE = digest([p.read_text() for f in FOLDERS for p in sorted((PACKAGE / f).glob("*.py"))])
+SIEVE, PLUS = SYSTEMS.find("sieve")(), METHODS.find("red-plus")
+listing = False
+
+
+def saved(key: Iterable[object], measure: Callable[[], Record]) -> Record:
+    path = STORE / f"{digest(CODE, *map(str, key))}.json"
+    if not path.exists():
+        STORE.mkdir(parents=True, exist_ok=True)
+        path.with_suffix(".part").write_text(json.dumps(measure()))
+        path.with_suffix(".part").replace(path)
+    return json.loads(path.read_text())
+
+
+def solve(
+    rows: tuple[Problem, Problem, Problem],
+    system: System,
+    method: Method | None,
+    seconds: float = np.inf,
+) -> tuple[Expr, Record]:
+    """Classic, then the method, as the benchmark runs them. `seconds` is a budget for both."""
+    system.warm_up()
+    PLUS().warm_up()
+    began, (train, validation, test) = time.process_time(), rows
+
+    class Timed(Context):
+        def out_of_time(self) -> bool:
+            self.cut_short = time.process_time() - began >= seconds
+            return self.cut_short
+
+    context = Timed(train, validation, system)
+    answer = context.start = simplify(system.fit(context.seen, 0))
+    classic = mse(answer, context.seen)
+    if method is not None:
+        equations = [answer, *[c.expr for c in method.propose(context) if c.kept]]
+        answer = equations[method.pick(equations, context)]
+    spent = time.process_time() - began
+    answer = simplify(unguard(answer, np.vstack([context.seen.X, test.X])))
+    error = mse(answer, test)
+    return answer, {
+        "equation": text(answer, digits=6),
+        "operators": operator_count(answer),
+        "seconds": spent,
+        "queries": context.queries,
+        "classic_mse": classic,
+        "rmse": error**0.5,
+        "nmse": error / (test.variance() or np.nan),
+    }
+
+
+def run(
+    formulas: dict[str, Formula],
+    method: Method | None,
+    system: System = SIEVE,
+    noise: float = 0.0,
+    seconds: float = np.inf,
+) -> dict[str, Record]:
+    """On 180 training, 60 validation and 60 test rows of each formula."""
+
+    def measure(name: str, formula: Formula) -> Record:
+        rng = rng_for("bench-recovery", name)
+        clean = formula.sample(300, rng)
+        noisy = Problem(clean.X, clean.y + rng.normal(0, noise * clean.mse(0.0) ** 0.5, 300))
+        rows = noisy.take(slice(180)), noisy.take(slice(180, 240)), clean.take(slice(240, 300))
+        answer, record = solve(rows, system, method, seconds)
+        right = recovered(answer, formula, noisy=noise > 0)
+        short = record["operators"] <= 1.5 * operator_count(formula.expr) + 3
+        return record | {"recovered": right, "short": right and short}
+
+    records = {}
+    for name, formula in formulas.items():
+        key = name, formula, system, method, noise, seconds
+        records[name] = record = saved(key, lambda n=name, f=formula: measure(n, f))
+        if listing:
+            verdict = "ok  " if record["recovered"] else "MISS"
+            print(f"  {verdict} {record['seconds']:5.2f} s  {name}: {record['equation']}", flush=True)
+    return records
+
+
+def tell(label: str, records: dict[str, Record]) -> None:
+    def column(key: str) -> list[Any]:
+        return [record[key] for record in records.values()]
+
+    print(
+        f"{label}: {sum(column('recovered'))} of {len(records)} recovered"
+        f" ({sum(column('short'))} at most 1.5 times as long, plus 3 operators);"
+        f" R² > 0.999 on {sum(nmse < 1e-3 for nmse in column('nmse'))};"
+        f" median {median(column('seconds')):.3f} s, longest {max(column('seconds')):.1f} s",
+        flush=True,
+    )
+
+
+def other_feynman() -> dict[str, Formula]:
+    return {name: f for name, f in catalogue("feynman").items() if name not in paper_sets()}
+
+
+def recovery(label: str, formulas: Callable[[], dict[str, Formula]], **how: float) -> Callable:
+    return lambda: tell(label, run(formulas(), PLUS(), **how))
+
+
+def with_gplearn() -> None:
+    system = SYSTEMS.find("gplearn")()
+    classic = run(paper_sets(), None, system)
+    unsolved = {n: f for n, f in paper_sets().items() if classic[n]["classic_mse"] > 0.001}
+    methods = {
+        "red": METHODS.find("red")(),
+        "red-plus": PLUS(),
+        "red-plus, queries only": PLUS(edits=False, symmetry=False),
+    }
+    for label, method in methods.items():
+        records = run(unsolved, method, system).values()
+        middle = {k: median(r[k] for r in records) for k in ("nmse", "operators", "queries")}
+        print(
+            f"gplearn with {label}, on the {len(unsolved)} sets that it leaves unsolved:"
+            f" {sum(r['recovered'] for r in records)} recovered; median test NMSE"
+            f" {middle['nmse']:.2g}, {middle['operators']:g} operators, {middle['queries']:g} queries"
+        )
+
+
+def real() -> None:
+    from red_bench.data.real import REAL_SETS
+    from red_bench.data.split import Sampling, split
+
+    wins = 0
+    names = [name for name in REAL_SETS if name != "cpu-prp"]
+    for name in names:
+        figures = []
+        for system, method in (SIEVE, PLUS()), (SYSTEMS.find("symtree")(), None):
+
+            def measure(fold: int, name: str = name, how: Any = (system, method)) -> Record:
+                rows = split(REAL_SETS[name], name, Sampling(protocol="folds"), 0, fold)
+                return solve((rows.train, rows.validation, rows.test), *how, 60)[1]
+
+            folds = range(REAL_SETS[name].folds)
+            records = [saved((name, f, system, method), lambda f=f: measure(f)) for f in folds]
+            figures.append([median(r[k] for r in records) for k in ("rmse", "operators", "seconds")])
+        (rmse, size, seconds), (rival_rmse, rival_size, _) = figures
+        wins += (win := rmse <= rival_rmse and size < rival_size / 2)
+        print(
+            f"  {name:14} RMSE {rmse:.4g} against {rival_rmse:.4g}, {size:g} operators against"
+            f" {rival_size:g}, {seconds:.0f} s{', a win' * win}",
+            flush=True,
+        )
+    print(f"Real sets: no worse than SymTree at under half its size on {wins} of {len(names)}")
+
+
+def thirds(X: np.ndarray, y: np.ndarray) -> tuple[Problem, Problem, Problem]:
+    rows, n = Problem(X, y), len(y)
+    return rows.take(slice(n * 3 // 5)), rows.take(slice(n * 3 // 5, n * 4 // 5)), rows.take(slice(n * 4 // 5, n))
+
+
+def pure_noise() -> None:
+    def measure(seed: int) -> Record:
+        rng = rng_for("pure noise", seed)
+        X = rng.uniform(1, 5, (300, 1 + seed % 5))
+        return solve(thirds(X, rng.normal(seed % 2 * 5, 1, 300)), SIEVE, PLUS())[1]
+
+    records = [saved(("noise", seed), lambda seed=seed: measure(seed)) for seed in range(10)]
+    print(f"Pure noise: a constant on {sum('x' not in r['equation'] for r in records)} of 10")
+
+
+def scale() -> None:
+    import resource
+
+    def measure(rows: int, columns: int, noise: float) -> Record:
+        rng = rng_for("scale", rows, columns)
+        X = rng.uniform(1, 5, (rows * 5 // 4, columns))
+        y = 2.37 * X[:, 0] * X[:, 1] / (1.3 + X[:, 2]) + rng.normal(0, noise, len(X))
+        record = solve(thirds(X, y), SIEVE, PLUS())[1]
+        return record | {"mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+
+    for shape in (1000, 3), (100_000, 3), (1_000_000, 3), (1000, 50), (1_000_000, 50):
+        for noise in 0.0, 0.1:
+            r = saved(("scale", shape, noise), lambda s=shape, n=noise: measure(*s, n))
+            print(
+                f"{shape[0]:>9,} rows, {shape[1]:2} columns, noise {noise}: {r['seconds']:.1f} s,"
+                f" {r['mb']:.0f} MB so far, {r['equation']}",
+                flush=True,
+            )
+
+
+def ablation() -> None:
+    """On the development formulas that Sieve alone misses."""
+    formulas = catalogue("feynman") | holdout.laws_development() | random_formulas(60)
+    hard = {name: formulas[name] for name, r in run(formulas, None).items() if not r["recovered"]}
+    print(f"Sieve alone recovers {len(formulas) - len(hard)} of {len(formulas)}. Of the rest:")
+    changes = {"all of red-plus": {}, "no edits": {"edits": False}}
+    changes |= {"no symmetry": {"symmetry": False}, "no residual queries": {"residuals": False}}
+    for label, settings in changes.items():
+        tell(f"  {label}", run(hard, PLUS(**settings)))
+
+
+FIGURES: dict[str, Callable[[], None]] = {
+    "feynman": recovery("The 53 Feynman sets", paper_sets),
+    "feynman-other": recovery("The other 66", other_feynman),
+    "feynman-noise": recovery("The 53 with 1% noise", paper_sets, noise=0.01),
+    "laws": recovery("Laws, development", holdout.laws_development),
+    "laws-set-aside": recovery("Laws, set aside", holdout.laws_set_aside),
+    "dso": recovery("DSO at 1 s, development", holdout.dso_development, seconds=1),
+    "dso-set-aside": recovery("DSO at 1 s, set aside", holdout.dso_set_aside, seconds=1),
+    "random": recovery("Random formulas, development", lambda: random_formulas(60)),
+    "random-fresh": recovery("Random formulas, fresh", lambda: random_formulas(60, seed=1)),
+    "gplearn": with_gplearn,
+    "pure-noise": pure_noise,
+    "scale": scale,
+    "real": real,
+    "ablation": ablation,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("figures", nargs="*", metavar="FIGURE", help=", ".join(FIGURES))
+    parser.add_argument("--list", action="store_true", help="print every equation")
+    options = parser.parse_args()
+    if wrong := set(options.figures) - set(FIGURES):
+        parser.error(f"unknown figure {min(wrong)}; choose from {', '.join(FIGURES)}")
+    listing = options.list
+    for figure in options.figures or FIGURES:
+        FIGURES[figure]()
