@@ -39,9 +39,9 @@ def _e2e(d: int, heads: int, depth: tuple[int, int], variables: int, digits: int
 #: `smoke` only shows that training works.
 PRESETS: dict[str, dict[str, Plan]] = {
     "small": {
-        "nesymres": Plan(_nesymres(96, 4, 8, 4, (2, 2)), 36_000, 128, (24,), 24, 3e-3),
-        "symbolicgpt": Plan(_symbolicgpt(64, 2, 2, 3), 12_000, 128, (32, 48), 44, 4e-3),
-        "e2e": Plan(_e2e(64, 2, (2, 2), 3, 2), 14_000, 128, (32,), 48, 4e-3),
+        "nesymres": Plan(_nesymres(96, 4, 8, 4, (2, 2)), 4_000, 128, (24,), 24, 3e-3),
+        "symbolicgpt": Plan(_symbolicgpt(64, 2, 2, 3), 4_000, 128, (32, 48), 44, 4e-3),
+        "e2e": Plan(_e2e(64, 2, (2, 2), 3, 2), 3_000, 128, (32,), 48, 4e-3),
     },
     "gpu": {
         "nesymres": Plan(_nesymres(256, 8, 16, 8, (2, 3)), 20_000, 2048, (32, 64, 128), 32, 2e-3),

@@ -6,7 +6,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from red_bench.data.download import fetch
+from red_bench.download import fetch
 from red_bench.errors import UserError
 from red_bench.paths import cache_dir
 
