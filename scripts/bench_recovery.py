@@ -110,7 +110,9 @@ def run(
         records[name] = record = saved(key, lambda n=name, f=formula: measure(n, f))
         if listing:
             verdict = "ok  " if record["recovered"] else "MISS"
-            print(f"  {verdict} {record['seconds']:5.2f} s  {name}: {record['equation']}", flush=True)
+            print(
+                f"  {verdict} {record['seconds']:5.2f} s  {name}: {record['equation']}", flush=True
+            )
     return records
 
 
@@ -170,7 +172,9 @@ def real() -> None:
 
             folds = range(REAL_SETS[name].folds)
             records = [saved((name, f, system, method), lambda f=f: measure(f)) for f in folds]
-            figures.append([median(r[k] for r in records) for k in ("rmse", "operators", "seconds")])
+            figures.append(
+                [median(r[k] for r in records) for k in ("rmse", "operators", "seconds")]
+            )
         (rmse, size, seconds), (rival_rmse, rival_size, _) = figures
         wins += (win := rmse <= rival_rmse and size < rival_size / 2)
         print(
@@ -183,7 +187,11 @@ def real() -> None:
 
 def thirds(X: np.ndarray, y: np.ndarray) -> tuple[Problem, Problem, Problem]:
     rows, n = Problem(X, y), len(y)
-    return rows.take(slice(n * 3 // 5)), rows.take(slice(n * 3 // 5, n * 4 // 5)), rows.take(slice(n * 4 // 5, n))
+    return (
+        rows.take(slice(n * 3 // 5)),
+        rows.take(slice(n * 3 // 5, n * 4 // 5)),
+        rows.take(slice(n * 4 // 5, n)),
+    )
 
 
 def pure_noise() -> None:

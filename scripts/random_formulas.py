@@ -52,7 +52,9 @@ def random_formulas(wanted: int, seed: int = 0) -> dict[str, Formula]:
         if len(found) == wanted:
             break
         rng, columns = rng_for("random formula", seed, attempt), 1 + len(found) % 4
-        low, high = zip(*[_RANGES[i] for i in rng.integers(len(_RANGES), size=columns)], strict=True)
+        low, high = zip(
+            *[_RANGES[i] for i in rng.integers(len(_RANGES), size=columns)], strict=True
+        )
         expr = simplify(_tree(int(rng.integers(4, 8)), columns, rng))
         formula = Formula(expr, tuple(f"x{i}" for i in range(columns)), low, high)
         if _is_tame(formula, rng):

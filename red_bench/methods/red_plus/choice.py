@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from red_bench.expr import Const, Expr, unguard
+from red_bench.expr import Const, Expr, Var, unguard
 from red_bench.expr.tree import map_leaves
 from red_bench.methods.red_plus.fixed import Fixed
 from red_bench.problem import Problem
@@ -14,6 +14,7 @@ from red_bench.systems.sieve.length import is_parameter, length, parameter_count
 from red_bench.systems.sieve.linearised import loosen
 
 CHOICE_ROWS = 8000  # of each of train and validation that a choice looks at
+_RESTARTS = 8
 _CONTENDERS = 12
 _AS_SHORT = 3.5  # a start that is right stays, unless another form is shorter by more than this
 
@@ -29,7 +30,18 @@ def refitted(expr: Expr, judge: Judge) -> Fit:
     """A given equation with all its constants fitted, round or not."""
     fit = polishing.settle(judge.tidy(expr), judge, 30)
     if not judge.exact(fit) and parameter_count(fit.expr) <= 12:
-        fit = polishing.settle(loosen(fit.expr), judge, 200)
+        loose, rng = loosen(judge.tidy(expr)), np.random.default_rng(0)
+
+        def shaken(leaf: Const | Var) -> Expr:
+            if isinstance(leaf, Const) and is_parameter(leaf):
+                return Const(leaf.value * float(np.exp(rng.normal(0, 0.3))))
+            return leaf
+
+        # Rough constants may lie in the wrong valley, or leave the equation undefined.
+        starts = [loosen(fit.expr), loose, *[map_leaves(loose, shaken) for _ in range(_RESTARTS)]]
+        tries = [judge.fit(start, 20, 1e-3) for start in starts]
+        best = min(tries, key=lambda other: other.error * (0.99 if other is tries[0] else 1))
+        fit = polishing.settle(best.expr, judge, 200)
         free = polishing.settle(loosen(fit.expr, judge), judge, 200)
         fit = min(fit, polishing.prune_and_round(free, judge), key=judge.score)
     return fit
@@ -81,10 +93,12 @@ def ranking(equations: Sequence[Expr], train: Problem, validation: Problem) -> l
     return sorted(contenders, key=lambda i: (round(scores[i], 3), -i))
 
 
-def choose(equations: Sequence[Expr], train: Problem, validation: Problem) -> int:
+def choose(
+    equations: Sequence[Expr], train: Problem, validation: Problem, *, has_start: bool = True
+) -> int:
     """The index of the best equation, by description length. `validation` may have no rows.
 
-    The first equation is taken to be the start. It wins if the rows cannot tell it, with the
+    With `has_start`, the first equation is the start. It wins if the rows cannot tell it, with the
     constants that it has, from the best, and it is about as short.
     """
     with np.errstate(all="ignore"):
@@ -95,5 +109,6 @@ def choose(equations: Sequence[Expr], train: Problem, validation: Problem) -> in
         count = parameter_count(winner)
         by_chance = count + 3 * np.sqrt(2 * count) + 1e-3
         as_good = judge.rows * np.log(first.error / other.error) <= by_chance
-        allowance = _AS_SHORT if judge.exact(first) or _form(start) == _form(winner) else 0
-        return 0 if as_good and length(start) <= length(winner) + allowance else best
+        same = judge.fit(start, 10).error / other.error
+        allowance = _AS_SHORT if abs(same - 1) < 1e-6 else 0
+        return 0 if has_start and as_good and length(start) <= length(winner) + allowance else best

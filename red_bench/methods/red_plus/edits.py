@@ -22,6 +22,7 @@ from red_bench.expr import (
     call,
     evaluate,
     replace,
+    residual,
     subtree,
     variables,
 )
@@ -94,9 +95,10 @@ class _Option(NamedTuple):
 
 
 class Editor:
-    """The edits of one equation."""
+    """The edits of one equation. With `invert`, residuals are exact rather than first order."""
 
-    def __init__(self, expr: Expr, judge: Judge):
+    def __init__(self, expr: Expr, judge: Judge, invert: bool = False):
+        self.invert = invert
         self.judge, self.state = (
             judge,
             Linearised(separated(loosen(expr)) if T("sep", 1) else loosen(expr), judge),
@@ -111,6 +113,8 @@ class Editor:
             and np.isfinite(part.slope @ part.values)
             and part.slope.any()
         ]
+        if invert or T("sec", 0):
+            self.parts = [self._with_secant(part) for part in self.parts]
         self.sites = [site for part in self.parts for site in self._sites(part)]
         if len(self.sites) > _MOST_SITES:
             order = sorted(self.sites, key=lambda s: (len(s.part.path) > 0, s.how != MULTIPLY))
@@ -118,6 +122,13 @@ class Editor:
         judge.work += len(self.sites) * (15 + len(self.basis) ** 2 * len(judge.y) / 4000)
         #: Per part and kind of change, the lowest error that a single term promised.
         self.promise: dict[tuple[Path, str], float] = {}
+
+    def _with_secant(self, part: Part) -> Part:
+        """The part with the mean slope on the way to its residual, so that no error is made."""
+        wanted = residual(self.state.expr, part.path, self.judge.X, self.judge.y, unfold=True)
+        secant = self.state.misfit / (wanted - part.values)
+        usable = (secant * part.slope > 0) & (np.abs(secant) < 100 * np.abs(part.slope))
+        return part._replace(slope=np.where(usable, secant, part.slope))
 
     def _sites(self, part: Part) -> Iterator[Site]:
         node, slope, misfit = part.node, part.slope, self.state.misfit
@@ -128,7 +139,7 @@ class Editor:
             if len(wider := span([slope], basis)) > len(basis):
                 yield Site(part, how, True, Scan(slope, wider, beyond(wider, target)))
 
-        if not part.is_term and not is_call(part.parent, "exp"):
+        if not part.is_term:
             yield from with_and_without_offset(ADD, self.basis, misfit)
         scales = part.is_argument and not is_call(part.parent, "pow", "sqrt", "log")
         if (part.is_term and not isinstance(node, Const)) or scales:
@@ -167,7 +178,9 @@ class Editor:
 
     def own_terms(self, more: Sequence[Expr]) -> Bank:
         """The equation's own parts and those in `more`, bare and in the commonest shapes."""
-        known = {part.node: part.values for part in self.parts if isinstance(part.node, Call)}
+        known: dict[Expr, Array] = {
+            p.node: p.values for p in self.parts if isinstance(p.node, Call)
+        }
         known = {node: values for node, values in known.items() if node.size <= _LONGEST_PART}
         known |= {term: evaluate(term, self.judge.X) for term in more}
         bare = listed(list(known), list(known.values()), 1.0)
@@ -231,12 +244,11 @@ class Editor:
                 yield node * (power.args[0] ** _ZERO if real else power)
                 if option.place:
                     return
-            numbers = [(path, f) for path, f in factors(node) if is_parameter(f)]
-            yield (
-                replace(node, numbers[0][0], numbers[0][1] + _ZERO * term)
-                if numbers
-                else node * (1 + _ZERO * term)
-            )
+            path, first = next(factors(node))
+            if is_parameter(first):
+                yield replace(node, path, first + _ZERO * term)
+            else:
+                yield node * (loosened(1.0) + _ZERO * term)
             if not is_call(term, "log") and not parameter_count(term):
                 yield node * call("exp", _ZERO * term)
                 yield node / (1 + _ZERO * term)
@@ -266,8 +278,8 @@ class Editor:
         """About `count` edits, taken in turn from three rankings."""
         options = [option for bank in banks for option in self._screened(bank, top)]
         options += self._wrappings(top) if T("wrap", 1) else []
-        price, rankings = 2 * self.judge.rate(0), ([], [], [])
-        by_gain, by_rarity, by_match = rankings
+        price = 2 * self.judge.rate(0)
+        by_gain, by_rarity, by_match = (list[tuple[float, int]]() for _ in range(3))
         for i, option in enumerate(options):
             misfit, growth = math.log(option.error), option.growth
             prior = RARITY * option.bank.rarities[option.term] + T("steep", 0.15) * growth
@@ -278,7 +290,9 @@ class Editor:
                 target = option.site.scan.misfit
                 by_match.append((misfit - math.log(target @ target + self.judge.floor) + prior, i))
         seen = set()
-        for entry in chain(*zip_longest(sorted(by_gain), sorted(by_rarity), sorted(by_match)[: count // 4])):
+        for entry in chain(
+            *zip_longest(sorted(by_gain), sorted(by_rarity), sorted(by_match)[: count // 4])
+        ):
             if count <= 0:
                 return
             if entry is None:

@@ -1,11 +1,13 @@
 """The RED+ loop: take the most promising equation, edit it or query its residuals, keep the front."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from red_bench.expr import Call, Const, Expr, Var, nodes, text, unguard, variables
+from red_bench.expr import Call, Const, Expr, Var, evaluate, nodes, text, unguard, variables
+from red_bench.expr.tree import map_leaves
 from red_bench.methods.base import Context, Step
 from red_bench.methods.red_plus.choice import refitted
 from red_bench.methods.red_plus.edits import Edit, Editor
@@ -13,7 +15,7 @@ from red_bench.methods.red_plus.front import Front
 from red_bench.methods.red_plus.pool import Pool, State
 from red_bench.methods.red_plus.queries import Queue
 from red_bench.methods.red_plus.symmetry import reduction
-from red_bench.problem import Problem
+from red_bench.problem import Array, Problem
 from red_bench.systems.sieve.bank import LARGE, MEDIUM, SMALL, WAVES, Bank
 from red_bench.systems.sieve.judge import ROWS, SECOND, SKETCH, Judge, reweighted, tempered
 from red_bench.systems.sieve.length import LONGEST, length
@@ -22,7 +24,17 @@ from red_bench.systems.sieve.relevance import relevant
 from red_bench.tune import T
 
 _QUERY = 0.3 * SECOND  # what a query is taken to cost, whatever the system
+_MENDING = 0.35 * SECOND  # that the start has to itself
+_EDITS = 30  # that are fitted on a first visit
 _BATCH = 2  # queries that are asked together
+
+
+def _snapped(leaf: Const | Var) -> Expr:
+    """A constant near a half or a small whole number as that number."""
+    if isinstance(leaf, Const) and abs(leaf.value) < 5:
+        nearest = round(leaf.value) if abs(leaf.value) > 0.75 else math.copysign(0.5, leaf.value)
+        return Const(float(nearest)) if abs(leaf.value / nearest - 1) < 0.27 else leaf
+    return leaf
 
 
 class Allowance(NamedTuple):
@@ -45,11 +57,12 @@ class Loop:
         #: Parts of the system's answers, which serve as terms when it offers no bank.
         self._learned: dict[Expr, None] = {}
         self._columns = relevant(judge)
+        self.queue = Queue(judge)
         self._restart(judge.on(tempered(judge.problem)))
 
     def _restart(self, judge: Judge) -> None:
         self.judge, self.front = judge, Front(judge, self._columns)
-        self.pool, self.queue = Pool(judge), Queue(judge)
+        self.pool, self.queue.judge = Pool(judge), judge
         self._sketch = judge.sketch(int(T("sketch", SKETCH)) if judge.rows <= ROWS else 6 * SKETCH)
 
     def run(self, start: Expr | None, steps: tuple[Step, ...] = ()) -> Iterator[State]:
@@ -66,11 +79,8 @@ class Loop:
                 continue
             before, greedy = self.judge.work, self._most_accurate()
             state = greedy or self.pool.next()
-            if state and state.polished:
-                yield from self._expand(state)
-            elif state:
-                self.pool.retire(state)
-                yield from self._admit(state)
+            if state:
+                yield from self._advance(state)
             elif not (self.queue and self.asked < self.allowance.queries):
                 return
             self._greedy_work += (self.judge.work - before) * (greedy is not None)
@@ -90,16 +100,20 @@ class Loop:
             fit = refitted(start, self.judge)
             seeds.append(State(fit, 0, (*steps, Step(start, fit.expr, "refit"))))
             yield from self._admit(seeds[0])
+            if not self.front.exact and length(start) <= LONGEST and self.judge.rows <= ROWS:
+                yield from self._mend(start, steps)
             if self.front.exact and self.front.has_settled():
                 return
+            kept = [*self.front.states, *self.pool.leaders(T("mprice", 0.1), 12)]
+            seeds += [State(state.fit, 0, state.steps) for state in dict.fromkeys(kept)]
         answers = [self.judge.fit(Const(0.0)).expr]
         if self.allowance.queries and not self.context.out_of_time():
             answers += self._answers([self._plain.problem])[0]
-        for answer in answers:
+        for family, answer in enumerate(answers, start=1):
             for column in self.judge.required - variables(answer):
                 answer = answer + 0.0 * Var(column)
             step = Step(answers[0] if start is None else start, answer, "search")
-            seeds.append(State(self.judge.fit(answer, 20, 1e-3), len(seeds), (*steps, step)))
+            seeds.append(State(self.judge.fit(answer, 20, 1e-3), family, (*steps, step)))
 
         # Now that there is a fair equation, its misfit can say how to weight the rows.
         leader, judge = min(seeds, key=lambda seed: self.judge.score(seed.fit)), self.judge
@@ -113,6 +127,27 @@ class Loop:
             if self._is_over():
                 return
 
+    def _mend(self, start: Expr, steps: tuple[Step, ...]) -> Iterator[State]:
+        """Edit the start as it was given, since refitting bends its right parts to fit a wrong one."""
+        judge, limit = self.judge, self.judge.work + _MENDING
+        for form in dict.fromkeys([start, map_leaves(start, _snapped)]):
+            defined, sketch = np.isfinite(evaluate(form, self._sketch.X)), self._sketch
+            if 3 * defined.sum() > len(defined) and not self._is_over():
+                sketch = sketch if defined.all() else sketch.part(defined)
+                given = State(judge.measure(form), 0, steps, visits=1)
+                yield from self._edit(given, Editor(form, sketch, invert=True))
+        while judge.work < limit and not self._is_over() and not self.front.has_settled():
+            if not (leaders := self.pool.leaders(0.25, 1)):
+                return
+            yield from self._advance(leaders[0])
+
+    def _advance(self, state: State) -> Iterator[State]:
+        if state.polished:
+            yield from self._expand(state)
+        else:
+            self.pool.retire(state)
+            yield from self._admit(state)
+
     def _most_accurate(self) -> State | None:
         """A share of the work goes to the most accurate equations, however long they are."""
         best = self.front.best
@@ -123,7 +158,9 @@ class Loop:
         else:
             share, price = T("greedy2", 0.3), self.judge.rate(length(best.fit.expr))
         return (
-            self.pool.most_accurate(price) if self._greedy_work < share * self.judge.work else None
+            next(iter(self.pool.leaders(price, 1)), None)
+            if self._greedy_work < share * self.judge.work
+            else None
         )
 
     def _offer(self, state: State) -> Iterator[State]:
@@ -160,7 +197,7 @@ class Loop:
             if self._is_over():
                 return
 
-    def _system_banks(self, state: State) -> Iterator[Bank]:
+    def _system_banks(self, state: State, X: Array) -> Iterator[Bank]:
         """The system's own terms, if it offers any; more of them on a second visit."""
         offer = getattr(self.context.system, "bank", None)
         if offer is None or not self._columns or not T("bank", 1):
@@ -173,29 +210,38 @@ class Loop:
             hopeless = state is self.front.best or state.fit.error > 0.02 * self.judge.variance
             levels = [LARGE, WAVES] if hopeless else [LARGE]
         for level in levels:
-            yield (bank := offer(self._sketch.X, self._columns, level))
+            yield (bank := offer(X, self._columns, level))
             self.judge.work += (level not in self._banks) * bank.values.size / 30
             self._banks.add(level)
 
     def _expand(self, state: State) -> Iterator[State]:
         self.pool.visit(state, last=state.visits > 0 or not self.allowance.edits)
-        editor, first = Editor(state.fit.expr, self._sketch), state.visits == 1
+        yield from self._edit(state, Editor(state.fit.expr, self._sketch))
+
+    def _edit(self, state: State, editor: Editor) -> Iterator[State]:
+        first = state.visits == 1
+        more = [*map(Var, range(self.judge.X.shape[1])), *list(self._learned)[-30:]]
         if self.allowance.edits:
             yield from self._try(editor.adjustments() if first else (), state)
             if self._is_over():
                 return
-            more = [*map(Var, range(self.judge.X.shape[1])), *list(self._learned)[-30:]]
-            banks = list(self._system_banks(state))
+            banks = list(self._system_banks(state, editor.judge.X))
             banks += [editor.own_terms(more)] if T("own", 1) or not banks else []
-            count, top = (int(T("count", 30)), 2) if first else (2 * int(T("count", 30)), 3)
-            yield from self._try(editor.additions(banks, count, top), state)
+            count, top = (_EDITS, 2) if first and not editor.invert else (2 * _EDITS, 3)
+            edits = editor.additions(banks, count, top)
+            if state.fit.error == np.inf:  # a first fit on the rows where it is defined
+                edits = (e._replace(expr=editor.judge.fit(e.expr, 15, 1e-3).expr) for e in edits)
+            yield from self._try(edits, state)
+        else:  # nothing is built, but the screen still ranks the queue
+            list(editor.additions([editor.own_terms(more)], 0, 1))
         if first and self.allowance.residuals:
             self.queue.offer(state, editor)
 
     def _query_is_due(self) -> bool:
         """Queries are spread over the work, so that later ones are about better equations."""
-        share = self.judge.work / self.allowance.work if self.allowance.edits else 1.0
-        return self.asked < min(1.1 * share, 1) * self.allowance.queries and not self._is_over()
+        work, queries, edits, *_ = self.allowance
+        each = 0.9 * work / max(queries, 1) if edits else 1.1 * _QUERY
+        return self.asked < min(self.judge.work / each, queries) and not self._is_over()
 
     def _answers(self, problems: list[Problem]) -> list[list[Expr]]:
         self.asked += len(problems)
@@ -221,7 +267,7 @@ class Loop:
             return
         if best is None or self.front.exact or not length(best.fit.expr) > 14 or judge.rows < 40:
             return
-        state = self.pool.most_accurate(judge.rate(0), untried=False) or best
+        state = [*self.pool.leaders(judge.rate(0), 1, untried=False), best][0]
         if not state.fit.error < min(0.03 * judge.variance, self._reduced_at / 10):
             return
         self._reduced_at, sure = state.fit.error, state.fit.error < 1e-5 * judge.variance

@@ -69,4 +69,6 @@ class REDPlus(Method):
 
         fixed = self._fixed(context)
         rows = fixed.extend(context.train), fixed.extend(context.validation)
-        return choose([fixed.hide(expr) for expr in equations], *rows)
+        return choose(
+            [fixed.hide(expr) for expr in equations], *rows, has_start=context.start is not None
+        )

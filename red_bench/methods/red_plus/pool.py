@@ -1,6 +1,7 @@
 """The equations found so far, and which to work on next."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -97,10 +98,10 @@ class Pool:
         self.judge.work += 20 + len(ranks) / 50
         return self.states[ranks.argmin()] if len(ranks) and ranks.min() < np.inf else None
 
-    def most_accurate(self, price: float, untried: bool = True) -> State | None:
-        """The untried state with the lowest log error plus `price` times its length."""
+    def leaders(self, price: float, count: int, untried: bool = True) -> list[State]:
+        """The states with the lowest log error plus `price` times their length."""
         lengths, merits = self._table[:2, : len(self.states)]
-        for index in np.argsort(merits + price * lengths)[:20]:
-            if not (untried and self.states[index].visits) and merits[index] < np.inf:
-                return self.states[index]
-        return None
+        ranked = (
+            self.states[i] for i in np.argsort(merits + price * lengths) if merits[i] < np.inf
+        )
+        return list(islice((state for state in ranked if not (untried and state.visits)), count))

@@ -72,7 +72,7 @@ class Queue:
             wanted = wanted - part.values if site.how == ADD else wanted / part.values
         # A row counts as much as the whole equation responds to the part there.
         slope = part.slope * part.values if site.how == MULTIPLY else part.slope
-        weights = np.square(slope / np.abs(slope).max())
+        weights = np.square(slope / np.nanmax(np.abs(slope)))
         usable = np.isfinite(wanted * weights) & (weights > 0)
         if 2 * usable.sum() < len(X) or not np.ptp(wanted[usable]) > 0:
             return None

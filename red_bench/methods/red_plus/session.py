@@ -24,13 +24,13 @@ class Session:
     def __init__(self, context: Context, fixed: Fixed, operators: Collection[str] | None):
         self.context, self.fixed, self.start = context, fixed, context.start
         self.train, self.validation = fixed.extend(context.train), fixed.extend(context.validation)
-        seen, required = self.train.join(self.validation), fixed.required(self.start)
+        seen, required = fixed.extend(context.seen), fixed.required(self.start)
         if self.start is not None:
             self.start = unguard(fixed.hide(self.start), spread(seen, CHOICE_ROWS).X)
             if operators is not None:
                 own = [node.op for _, node in nodes(self.start) if isinstance(node, Call)]
                 operators = (*operators, *own)
-        self.whole = Judge(seen, operators, required)
+        self.whole = Judge(spread(seen, len(seen)), operators, required)
         #: All that was ever on a front, and what still is.
         self.found, self.front = list[State](), list[State]()
 

@@ -57,7 +57,8 @@ class Normal(Algebra):
         if expr.op not in ("mul", "div"):
             return self.branch(expr, [self.terms(arg) for arg in expr.args])
         # A whole chain of factors at once, which is several times faster than pair by pair.
-        coefficient, factors, pending = 1.0, Factors(), [(expr, 1.0)]
+        coefficient, factors = 1.0, Factors()
+        pending: list[tuple[Expr, float]] = [(expr, 1.0)]
         while pending:
             node, sign = pending.pop()
             if isinstance(node, Call) and node.op in ("mul", "div"):
@@ -240,7 +241,9 @@ class Normal(Algebra):
                 whole = inner if power == 1 else self._each(inner, inner, 1.0)
                 yield self.build(self._each(whole, term(coefficient, rest), 1.0))
             for other, own in rest.items():
-                if own == power or (own and not is_sum(other)):
+                whole_powers = power.is_integer() and (own / power).is_integer()
+                wanted = own == power or (own and not is_sum(other))
+                if wanted and (whole_powers or self.positive(other)):
                     moved = self.power(self.terms(other), own / power)
                     outside = self.build(term(coefficient, rest | {other: 0}))
                     yield outside * self.build(self._each(inner, moved, 1.0)) ** power

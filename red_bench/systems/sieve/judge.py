@@ -31,7 +31,9 @@ class Fit(NamedTuple):
 
 
 def spread(problem: Problem, rows: int) -> Problem:
-    """At most `rows` rows, drawn evenly whatever the table's order; always the same ones."""
+    """At most `rows` of the rows that have weight, drawn evenly; always the same ones."""
+    if problem.weights is not None and not problem.weights.all():
+        problem = problem.take(problem.weights > 0)
     if len(problem) <= rows:
         return problem
     chosen = np.random.default_rng(0).choice(len(problem), rows, replace=False, shuffle=False)
@@ -48,8 +50,7 @@ class Judge:
         required: Collection[int] = (),
     ):
         self.problem, self.operators, self.required = problem, operators, set(required)
-        self.X = np.array(problem.X, dtype=np.float64, order="C")
-        self.y = np.array(problem.y, dtype=np.float64)
+        self.X, self.y = (np.require(a, np.float64, "CW") for a in (problem.X, problem.y))
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights
         #: The root of each row's share of the error.
         self.scale = np.sqrt(weights / weights.sum())
@@ -75,7 +76,7 @@ class Judge:
         return Judge(problem, self.operators, self.required)
 
     def sketch(self, rows: int) -> "Judge":
-        """A judge of fewer rows, for screening, whose work counts as this one's.
+        """A judge of fewer rows, for screening.
 
         They depend on X alone, and include the outermost, so that they span the same ranges.
         """
@@ -86,7 +87,11 @@ class Judge:
         outward[np.abs(ranks[:, :12]).max(axis=1, initial=0) == 0.5] = np.inf
         order = np.argsort(-outward, kind="stable")
         inner = np.random.default_rng(0).permutation(order[rows // 4 :])
-        small = self.on(self.problem.take(np.append(order[: rows // 4], inner)[:rows]))
+        return self.part(np.append(order[: rows // 4], inner)[:rows])
+
+    def part(self, rows: Array) -> "Judge":
+        """A judge of those rows, whose work counts as this one's."""
+        small = self.on(self.problem.take(rows))
         small.meter, small.normal = self.meter, self.normal
         return small
 

@@ -157,7 +157,8 @@ def loosen(expr: Expr, judge: Judge | None = None) -> Expr:
             return loosened(node.value) if free else node
         if isinstance(node, Call) and node.op in PRODUCT:
             return Call(node.op, tuple([in_product(arg, free) for arg in node.args]))
-        base, power = node, 1.0
+        base: Expr = node
+        power = 1.0
         if isinstance(node, Call) and node.op == "sqrt":
             base, power = node.args[0], 0.5
         elif isinstance(node, Call) and node.op == "pow" and isinstance(node.args[1], Const):

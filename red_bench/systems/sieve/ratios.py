@@ -7,6 +7,7 @@ coefficients of both polynomials.
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import comb
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def _eliminate(
         return
     judge.work += 150 + 25 * count + count**2 * len(target) / 2500
     ridge = np.diag(1e-15 * np.geomspace(1, 30, count + 1))
-    triangle = np.linalg.qr(
+    triangle: Any = np.linalg.qr(
         np.vstack([np.vstack([columns / sizes[:, None], target / norm]).T, ridge]), "r"
     )
     # The rows of `roots` have the weights' covariances as their inner products.

@@ -33,7 +33,10 @@ def relevant(judge: Judge) -> list[int]:
     simple = logarithms(columns, judge.X)
     simple += with_values([call(op, base) for op in ("sin", "cos") for base in bases], judge.X)
     products = monomial_block(X, bases, exponents(len(columns), 6000, (1, -1), 2))
-    bank, votes = Bank([listed(*zip(*simple, strict=True)), products]), np.zeros(judge.X.shape[1])
+    bank, votes = (
+        Bank([listed([term for term, _ in simple], [values for _, values in simple]), products]),
+        np.zeros(judge.X.shape[1]),
+    )
     beams = [Beam(judge, link) for link in links(judge).values() if link.name in ("plain", "log")]
     for _, choices in grow(bank, beams, MOST_COLUMNS, 1, 1):
         votes[list({v for c in choices for term in c for v in variables(bank.term(term))})] += 1

@@ -174,7 +174,7 @@ def search(problem: Problem, operators: Collection[str] | None, terms: int) -> l
     rows = spread(problem, ROWS)
     with np.errstate(all="ignore"):
         seeker, judge = Judge(tempered(rows), operators), Judge(rows, operators)
-        whole = judge.on(problem) if len(problem) > len(rows) else judge
+        whole = judge.on(spread(problem, len(problem)))
         found = _candidates(seeker)
         judge = reweighted(judge, min(found, key=seeker.score).expr)
         fits = sorted([judge.fit(fit.expr, 10, 1e-3) for fit in found], key=judge.score)

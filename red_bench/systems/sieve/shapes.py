@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from red_bench.expr import OPERATORS, Const, Expr, fold, parse
+from red_bench.expr import OPERATORS, Call, Const, Expr, Var, fold, parse
 from red_bench.problem import Array
 
 #: How much an argument gets: the commonest shapes, all monotone ones, or waves and peaks too.
@@ -73,16 +73,16 @@ class Shape(NamedTuple):
     def values(self, *inputs: Array) -> Array:
         """The template on arrays that broadcast together. Wild angles are left undefined."""
 
-        def branch(op: str, args: list[Array]) -> Array:
+        def branch(node: Call, args: list[Array]) -> Array:
+            op = node.op
             if op in ("sin", "cos") and len(inputs) == 1:
                 return OPERATORS[op].function(tame(args[0]))
             return OPERATORS[op].function(*args)
 
-        return fold(
-            self.template,
-            lambda leaf: leaf.value if isinstance(leaf, Const) else inputs[leaf.index],
-            lambda node, args: branch(node.op, args),
-        )
+        def leaf(node: Const | Var) -> Any:
+            return node.value if isinstance(node, Const) else inputs[node.index]
+
+        return fold(self.template, leaf, branch)
 
 
 def tame(angles: Array) -> Array:
