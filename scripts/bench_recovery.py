@@ -4,6 +4,7 @@
 
 Each run is saved under results/bench-recovery/, keyed by the code and the settings, so a stopped
 measurement resumes. Times are CPU seconds of one thread. `--list` also prints every equation.
+The set-aside half of DSO is measured beside Operon and PySR, by configs/frontier.yaml.
 """
 
 import argparse
@@ -55,17 +56,12 @@ def solve(
     method: Method | None,
     seconds: float = np.inf,
 ) -> tuple[Expr, Record]:
-    """Classic, then the method, as the benchmark runs them. `seconds` is a budget for both."""
+    """Classic, then the method, as the benchmark runs them. `seconds` is their deadline."""
     system.warm_up()
     PLUS().warm_up()
     began, (train, validation, test) = time.process_time(), rows
 
-    class Timed(Context):
-        def out_of_time(self) -> bool:
-            self.cut_short = time.process_time() - began >= seconds
-            return self.cut_short
-
-    context = Timed(train, validation, system)
+    context = Context(train, validation, system, deadline=time.monotonic() + seconds)
     answer = context.start = simplify(system.fit(context.seen, 0))
     classic = mse(answer, context.seen)
     if method is not None:
@@ -152,7 +148,8 @@ def with_gplearn() -> None:
         print(
             f"gplearn with {label}, on the {len(unsolved)} sets that it leaves unsolved:"
             f" {sum(r['recovered'] for r in records)} recovered; median test NMSE"
-            f" {middle['nmse']:.2g}, {middle['operators']:g} operators, {middle['queries']:g} queries"
+            f" {middle['nmse']:.2g}, {middle['operators']:g} operators,"
+            f" {middle['queries']:g} queries"
         )
 
 
@@ -226,7 +223,7 @@ def scale() -> None:
 
 def ablation() -> None:
     """On the development formulas that Sieve alone misses."""
-    formulas = catalogue("feynman") | holdout.laws_development() | random_formulas(60)
+    formulas = catalogue("feynman") | holdout.laws_development()
     hard = {name: formulas[name] for name, r in run(formulas, None).items() if not r["recovered"]}
     print(f"Sieve alone recovers {len(formulas) - len(hard)} of {len(formulas)}. Of the rest:")
     changes = {"all of red-plus": {}, "no edits": {"edits": False}}
@@ -242,7 +239,6 @@ FIGURES: dict[str, Callable[[], None]] = {
     "laws": recovery("Laws, development", holdout.laws_development),
     "laws-set-aside": recovery("Laws, set aside", holdout.laws_set_aside),
     "dso": recovery("DSO at 1 s, development", holdout.dso_development, seconds=1),
-    "dso-set-aside": recovery("DSO at 1 s, set aside", holdout.dso_set_aside, seconds=1),
     "random": recovery("Random formulas, development", lambda: random_formulas(60)),
     "random-fresh": recovery("Random formulas, fresh", lambda: random_formulas(60, seed=1)),
     "gplearn": with_gplearn,

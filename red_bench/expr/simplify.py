@@ -158,7 +158,7 @@ class Algebra:
 
 
 def canonical(expr: Expr) -> Expr:
-    """The tree as a sum of products, even if that is no shorter. Unchanged if a constant overflows."""
+    """The tree as a sum of products, even if no shorter. Unchanged if a constant overflows."""
     return Algebra().rewrite(expr)
 
 

@@ -46,13 +46,14 @@ from red_bench.systems.sieve.links import raised
 from red_bench.systems.sieve.polish import removals
 from red_bench.systems.sieve.screen import RARITY, Scan, screen
 from red_bench.systems.sieve.shapes import FEW, SHAPES, SOME, WRAPPERS
-from red_bench.tune import T
 
 ADD, MULTIPLY, REPLACE, WRAP = "new term", "new factor", "replacement", "new function"
 POWER = "new power"  # a factor replaced by a power or an exponential
 _ZERO = Const(0.0)
 _LONGEST_PART = 24  # in nodes, that is wrapped or used again
 _MOST_SITES = 60
+_REMOVALS = 6
+_STEEP = 0.15  # the log error that a unit of length must gain, when common terms are sought
 
 
 class Site(NamedTuple):
@@ -98,11 +99,8 @@ class Editor:
     """The edits of one equation. With `invert`, residuals are exact rather than first order."""
 
     def __init__(self, expr: Expr, judge: Judge, invert: bool = False):
-        self.invert = invert
-        self.judge, self.state = (
-            judge,
-            Linearised(separated(loosen(expr)) if T("sep", 1) else loosen(expr), judge),
-        )
+        self.judge, self.invert = judge, invert
+        self.state = Linearised(separated(loosen(expr)), judge)
         self.basis, self.plain = self.state.basis(), expr
         self.allowed = OPERATORS if judge.operators is None else judge.operators
         self.parts = [
@@ -113,7 +111,7 @@ class Editor:
             and np.isfinite(part.slope @ part.values)
             and part.slope.any()
         ]
-        if invert or T("sec", 0):
+        if invert:
             self.parts = [self._with_secant(part) for part in self.parts]
         self.sites = [site for part in self.parts for site in self._sites(part)]
         if len(self.sites) > _MOST_SITES:
@@ -150,12 +148,12 @@ class Editor:
                 basis = self._without_scale(part, whole)
             # Where other parameters could absorb nearly all of the part, first order says nothing.
             varied, left = beyond(span([slope], basis[:0]), whole), beyond(basis, whole)
-            if left @ left >= T("absorb", 1e-6) * (varied @ varied):
+            if left @ left >= 1e-6 * (varied @ varied):
                 yield from with_and_without_offset(REPLACE, basis, misfit + whole)
             if part.is_factor and isinstance(node, Call) and (part.values > 0).all():
                 basis = span([whole, *[whole * log for _, log in self._logs(node)]], basis)
                 target = beyond(basis, misfit + whole * np.log(part.values))
-                if target @ target > T("pabs", 3) * (misfit @ misfit) or node.size < 8:
+                if target @ target > 3 * (misfit @ misfit) or node.size < 8:
                     yield Site(part, POWER, False, Scan(whole, basis, target))
 
     def _logs(self, node: Expr) -> list[tuple[Var, Array]]:
@@ -229,7 +227,7 @@ class Editor:
                 yield _Option(site, whole, own[k], errors[k] + self.judge.floor, place)
 
     def _built(self, option: _Option) -> Iterator[Expr]:
-        """What the part may become. New coefficients start at 0, where the fit is the present one."""
+        """What the part may become. New coefficients start at 0, which changes nothing yet."""
         part, how, offset, scan = option.site
         term, node = option.bank.term(option.term), part.node
         column = evaluate(term, self.judge.X) * scan.slope
@@ -277,16 +275,16 @@ class Editor:
     def additions(self, banks: Sequence[Bank], count: int, top: int) -> Iterator[Edit]:
         """About `count` edits, taken in turn from three rankings."""
         options = [option for bank in banks for option in self._screened(bank, top)]
-        options += self._wrappings(top) if T("wrap", 1) else []
+        options += self._wrappings(top)
         price = 2 * self.judge.rate(0)
         by_gain, by_rarity, by_match = (list[tuple[float, int]]() for _ in range(3))
         for i, option in enumerate(options):
             misfit, growth = math.log(option.error), option.growth
-            prior = RARITY * option.bank.rarities[option.term] + T("steep", 0.15) * growth
+            prior = RARITY * option.bank.rarities[option.term] + _STEEP * growth
             by_gain.append((misfit + price * (growth + 2 * option.place), i))
             by_rarity.append((misfit + prior, i))
             # A short term that nearly matches a long part may be exact once it is fitted.
-            if growth < -3 and T("match", 1):
+            if growth < -3:
                 target = option.site.scan.misfit
                 by_match.append((misfit - math.log(target @ target + self.judge.floor) + prior, i))
         seen = set()
@@ -309,7 +307,7 @@ class Editor:
         """Edits that need no new term: real exponents, constants added, parts removed."""
         expr = self.state.expr
         yield Edit(expr, (), expr, "refit")
-        if T("relax", 1) and (free := loosen(self.plain, self.judge)) != expr:
+        if (free := loosen(self.plain, self.judge)) != expr:
             yield Edit(free, (), expr, "real exponents")
         misfit, gains = beyond(self.basis, self.state.misfit), []
         for site in self.sites:
@@ -318,6 +316,6 @@ class Editor:
         for share, part in sorted(gains, key=lambda pair: pair[0])[:3]:
             if share < 0.95:
                 yield self._edit(part, part.node + _ZERO, ADD)
-        for _, part, without in removals(self.state)[: int(T("removals", 6))]:
+        for _, part, without in removals(self.state)[:_REMOVALS]:
             path = part.path[:-1]  # the part itself may be gone
             yield Edit(without, path, subtree(expr, path), "removal")

@@ -8,7 +8,6 @@ from red_bench.expr import Expr, evaluate
 from red_bench.methods.red_plus.pool import State
 from red_bench.systems.sieve.judge import ROWS, SECOND, Judge
 from red_bench.systems.sieve.length import length, parameter_count
-from red_bench.tune import T
 
 
 class Front:
@@ -63,9 +62,7 @@ class Front:
         elif not self._is_noise:
             return False
         else:
-            seconds = (
-                0.1 + (size / T("patience", 18)) ** 3 + 3 * (fit.error > 0.2 * self.judge.variance)
-            )
+            seconds = 0.1 + (size / 18) ** 3 + 3 * (fit.error > 0.2 * self.judge.variance)
             # On few rows, a longer search would only find luckier fits.
             seconds *= min(self.judge.rows / 40, 1.0)
         return self.judge.work - self._improved_at >= seconds * SECOND

@@ -1,6 +1,7 @@
-"""The RED+ loop: take the most promising equation, edit it or query its residuals, keep the front."""
+"""The RED+ loop: take the most promising equation, and edit it or query its residuals."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -17,11 +18,10 @@ from red_bench.methods.red_plus.queries import Queue
 from red_bench.methods.red_plus.symmetry import reduction
 from red_bench.problem import Array, Problem
 from red_bench.systems.sieve.bank import LARGE, MEDIUM, SMALL, WAVES, Bank
-from red_bench.systems.sieve.judge import ROWS, SECOND, SKETCH, Judge, reweighted, tempered
+from red_bench.systems.sieve.judge import ROWS, SECOND, SKETCH, Fit, Judge, reweighted, tempered
 from red_bench.systems.sieve.length import LONGEST, length
 from red_bench.systems.sieve.polish import polish, prune_and_round, settle
 from red_bench.systems.sieve.relevance import relevant
-from red_bench.tune import T
 
 _QUERY = 0.3 * SECOND  # what a query is taken to cost, whatever the system
 _MENDING = 0.35 * SECOND  # that the start has to itself
@@ -63,7 +63,7 @@ class Loop:
     def _restart(self, judge: Judge) -> None:
         self.judge, self.front = judge, Front(judge, self._columns)
         self.pool, self.queue.judge = Pool(judge), judge
-        self._sketch = judge.sketch(int(T("sketch", SKETCH)) if judge.rows <= ROWS else 6 * SKETCH)
+        self._sketch = judge.sketch(SKETCH if judge.rows <= ROWS else 6 * SKETCH)
 
     def run(self, start: Expr | None, steps: tuple[Step, ...] = ()) -> Iterator[State]:
         """Yield each equation that joins the front. `steps` are those that led to the start."""
@@ -101,10 +101,10 @@ class Loop:
             seeds.append(State(fit, 0, (*steps, Step(start, fit.expr, "refit"))))
             yield from self._admit(seeds[0])
             if not self.front.exact and length(start) <= LONGEST and self.judge.rows <= ROWS:
-                yield from self._mend(start, steps)
+                yield from self._mend(start, fit, steps)
             if self.front.exact and self.front.has_settled():
                 return
-            kept = [*self.front.states, *self.pool.leaders(T("mprice", 0.1), 12)]
+            kept = [*self.front.states, *self.pool.leaders(0.1, 12)]
             seeds += [State(state.fit, 0, state.steps) for state in dict.fromkeys(kept)]
         answers = [self.judge.fit(Const(0.0)).expr]
         if self.allowance.queries and not self.context.out_of_time():
@@ -127,10 +127,12 @@ class Loop:
             if self._is_over():
                 return
 
-    def _mend(self, start: Expr, steps: tuple[Step, ...]) -> Iterator[State]:
-        """Edit the start as it was given, since refitting bends its right parts to fit a wrong one."""
-        judge, limit = self.judge, self.judge.work + _MENDING
-        for form in dict.fromkeys([start, map_leaves(start, _snapped)]):
+    def _mend(self, start: Expr, refit: Fit, steps: tuple[Step, ...]) -> Iterator[State]:
+        """Edit the start as it was given, since a refit bends right parts around a wrong one."""
+        judge = self.judge
+        rough = not judge.measure(start).error < 3 * refit.error
+        limit = judge.work + _MENDING * (1.0 if rough else 0.4)
+        for form in dict.fromkeys([start, map_leaves(start, _snapped) if rough else start]):
             defined, sketch = np.isfinite(evaluate(form, self._sketch.X)), self._sketch
             if 3 * defined.sum() > len(defined) and not self._is_over():
                 sketch = sketch if defined.all() else sketch.part(defined)
@@ -153,15 +155,12 @@ class Loop:
         best = self.front.best
         if best is None:
             return None
-        if best.fit.error < 1e-5 * self.judge.variance:
-            share, price = T("greedy", 0.15), T("gprice", 0.15)
-        else:
-            share, price = T("greedy2", 0.3), self.judge.rate(length(best.fit.expr))
-        return (
-            next(iter(self.pool.leaders(price, 1)), None)
-            if self._greedy_work < share * self.judge.work
-            else None
-        )
+        # Without noise any added term gains much, so length has to cost more there.
+        smooth = best.fit.error < 1e-5 * self.judge.variance
+        share, price = (0.15, 0.15) if smooth else (0.3, self.judge.rate(length(best.fit.expr)))
+        if self._greedy_work > share * self.judge.work:
+            return None
+        return next(iter(self.pool.leaders(price, 1)), None)
 
     def _offer(self, state: State) -> Iterator[State]:
         """Queue a fitted equation. One that may be exact is polished at once."""
@@ -192,7 +191,7 @@ class Loop:
 
     def _try(self, edits: Iterable[Edit], parent: State) -> Iterator[State]:
         for edit in edits:
-            fit = self.judge.fit(edit.expr, int(T("evals", 25)), T("tol", 1e-3))
+            fit = self.judge.fit(edit.expr, 25, 1e-3)
             yield from self._offer(State(fit, parent.family, (*parent.steps, edit.step(fit.expr))))
             if self._is_over():
                 return
@@ -200,7 +199,7 @@ class Loop:
     def _system_banks(self, state: State, X: Array) -> Iterator[Bank]:
         """The system's own terms, if it offers any; more of them on a second visit."""
         offer = getattr(self.context.system, "bank", None)
-        if offer is None or not self._columns or not T("bank", 1):
+        if offer is None or not self._columns:
             return
         if self.judge.rows > ROWS:
             levels = [SMALL if state.visits == 1 else MEDIUM]
@@ -225,8 +224,7 @@ class Loop:
             yield from self._try(editor.adjustments() if first else (), state)
             if self._is_over():
                 return
-            banks = list(self._system_banks(state, editor.judge.X))
-            banks += [editor.own_terms(more)] if T("own", 1) or not banks else []
+            banks = [*self._system_banks(state, editor.judge.X), editor.own_terms(more)]
             count, top = (_EDITS, 2) if first and not editor.invert else (2 * _EDITS, 3)
             edits = editor.additions(banks, count, top)
             if state.fit.error == np.inf:  # a first fit on the rows where it is defined
@@ -241,7 +239,9 @@ class Loop:
         """Queries are spread over the work, so that later ones are about better equations."""
         work, queries, edits, *_ = self.allowance
         each = 0.9 * work / max(queries, 1) if edits else 1.1 * _QUERY
-        return self.asked < min(self.judge.work / each, queries) and not self._is_over()
+        # A query cannot be interrupted, so none starts just before the deadline.
+        in_time = self.context.deadline - time.monotonic() > _BATCH * _QUERY / SECOND
+        return self.asked < min(self.judge.work / each, queries) and in_time and not self._is_over()
 
     def _answers(self, problems: list[Problem]) -> list[list[Expr]]:
         self.asked += len(problems)
@@ -255,9 +255,8 @@ class Loop:
 
     def _ask(self) -> Iterator[State]:
         queries = self.queue.take(min(_BATCH, self.allowance.queries - self.asked))
-        for query, answers in zip(
-            queries, self._answers([q.problem for q in queries]), strict=True
-        ):
+        found = self._answers([query.problem for query in queries])
+        for query, answers in zip(queries, found, strict=True):
             yield from self._try(map(query.edit, answers), query.state)
 
     def _reduce(self) -> Iterator[State]:
@@ -265,7 +264,7 @@ class Loop:
         judge, best = self.judge, self.front.best
         if not self.allowance.symmetry or judge.required or len(self._columns) < 2:
             return
-        if best is None or self.front.exact or not length(best.fit.expr) > 14 or judge.rows < 40:
+        if best is None or self.front.exact or length(best.fit.expr) <= 14 or judge.rows < 40:
             return
         state = [*self.pool.leaders(judge.rate(0), 1, untried=False), best][0]
         if not state.fit.error < min(0.03 * judge.variance, self._reduced_at / 10):
@@ -278,11 +277,8 @@ class Loop:
         if name in self._reductions or (rows := found.problem(judge.problem)) is None:
             return
         self._reductions.add(name)
-        if T("debug", 0):
-            print("reduce", judge.work, state.fit.error / judge.variance, name)
-        share = T("rshare", 0.6) if sure else T("rshare2", 0.2)
         allowance = self.allowance._replace(
-            work=share * (self.allowance.work - judge.work),
+            work=(0.6 if sure else 0.2) * (self.allowance.work - judge.work),
             queries=min(self.allowance.queries - self.asked, 3 if sure else 1),
         )
         inner, family = Loop(self.context, judge.on(rows), allowance), self.pool.families

@@ -20,7 +20,7 @@ class REDPlus(Method):
     #: The most queries.
     queries: Annotated[int, Ge(0)] = 10
     #: The most work, in units of about one second of one core. A query counts as 0.3.
-    effort: Annotated[float, Gt(0)] = 7.0
+    effort: Annotated[float, Gt(0)] = 6.5
     #: Whether to query residuals. If not, the system is asked only for whole targets.
     residuals: bool = True
     #: Whether to edit equations directly between queries.

@@ -9,8 +9,9 @@ from red_bench.expr import Expr
 from red_bench.methods.base import Step
 from red_bench.systems.sieve.judge import Fit, Judge
 from red_bench.systems.sieve.length import length
-from red_bench.tune import T
 
+_LENGTH_SCALE = 12.0  # the length that adds 1 to a rank, as seven times the rivals would
+_SECOND_VISIT = 2.0  # what a first visit adds to a rank
 _HOPE = 3.0  # the length that polishing is expected to save
 
 
@@ -66,7 +67,7 @@ class Pool:
         lengths, merits, families = self._table[:3, :count]
         better = (lengths <= size) & (merits <= merit)
         rivals = np.count_nonzero(better), np.count_nonzero(better & (families == state.family))
-        handicap = size / T("ls", 12) - T("raw", 0.7) * (not state.polished)
+        handicap = size / _LENGTH_SCALE - 0.7 * (not state.polished)  # polishing is cheap
         self._table[:, count] = size, merit, state.family, *rivals, handicap
         self._count_against(count, 1)
         self.states.append(state)
@@ -87,14 +88,14 @@ class Pool:
     def visit(self, state: State, last: bool) -> None:
         state.visits += 1
         self._turns[state.family] += 1
-        self._table[5, state.index] += np.inf if last else T("revisit", 2.0)
+        self._table[5, state.index] += np.inf if last else _SECOND_VISIT
 
     def next(self) -> State | None:
         """The most promising state, or None when all are spent."""
         _, _, families, rivals, kin, handicaps = self._table[:, : len(self.states)]
         turns = self._turns[families.astype(int)]
-        ranks = T("a", 0.5) * np.log1p(np.maximum(rivals, 0)) + handicaps
-        ranks += T("b", 0.7) * np.log1p(np.maximum(kin, 0)) + T("c", 0.4) * np.log1p(turns)
+        ranks = 0.5 * np.log1p(np.maximum(rivals, 0)) + handicaps
+        ranks += 0.7 * np.log1p(np.maximum(kin, 0)) + 0.4 * np.log1p(turns)
         self.judge.work += 20 + len(ranks) / 50
         return self.states[ranks.argmin()] if len(ranks) and ranks.min() < np.inf else None
 

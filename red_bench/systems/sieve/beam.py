@@ -37,7 +37,11 @@ class Beam:
             pairs += [(bank.term(i), bank.values[i] * bank.scales[i]) for i in sorted(choice)]
         weights = weights_of(np.array([values for _, values in pairs]), self.link)
         self.judge.work += 150
-        return equation(self.link, [term for term, _ in pairs], weights, self.judge)
+        # Terms that only rounding error put there would take long to prune one by one.
+        sizes = np.abs(weights) * [np.abs(values).max() for _, values in pairs]
+        kept = [i for i, size in enumerate(sizes) if not i or size > 1e-12 * sizes.max()]
+        terms = [pairs[i][0] for i in kept]
+        return equation(self.link, terms, [weights[i] for i in kept], self.judge)
 
     def scan(self, bank: Bank, choice: Choice) -> Scan:
         scale = self.link.scale
@@ -71,7 +75,7 @@ def _best(ranks: Ranks, count: int) -> list[Choice]:
 def grow(
     bank: Bank, beams: Sequence[Beam], depth: int, width: int, first: int
 ) -> Iterator[tuple[Beam, list[Choice]]]:
-    """For each number of terms from 1 up, each beam's best choices: `first` of one term, then `width`.
+    """For 1, 2... terms, each beam's best choices: `first` of them at first, then `width`.
 
     The beams grow together, so that each pass over the bank serves them all.
     """

@@ -71,24 +71,21 @@ class Model(Tape):
 
         def visit(node: Expr, coefficient: bool) -> Expr:
             if isinstance(node, Call):
-                if node.op in ("mul", "div", "neg"):
-                    coefficient = coefficient or _has_rate(node)
-                else:
-                    coefficient = False
-                args = [visit(arg, coefficient) for arg in node.args]
-                if node.op == "pow" and isinstance(power := node.args[1], Const):
-                    if power.value and power.value.is_integer() and is_free(power):
-                        args[1] = power  # whole powers are defined for bases of either sign
-                        del values[-1], curved[-1]
-                return Call(node.op, tuple(args))
-            if isinstance(node, Var) or not is_free(node):
+                last = node.args[-1]
+                if (
+                    node.op == "pow"
+                    and isinstance(last, Const)
+                    and last.value % 1 == 0 != last.value
+                ):
+                    # A whole power stays whole, for it is defined for bases of either sign.
+                    return Call("pow", (visit(node.args[0], False), last))
+                coefficient = node.op in ("mul", "div", "neg") and (coefficient or _has_rate(node))
+                return Call(node.op, tuple([visit(arg, coefficient) for arg in node.args]))
+            if isinstance(node, Var) or abs(node.value) in ROUND:
                 return node
             values.append(node.value)
             curved.append(coefficient and by_ratio)
             return Var(columns + len(values) - 1)
-
-        def is_free(constant: Const) -> bool:
-            return abs(constant.value) not in ROUND
 
         self.skeleton, self.columns = visit(expr, False), columns
         self.values, self._curved = np.array(values, dtype=np.float64), np.array(curved, np.bool_)

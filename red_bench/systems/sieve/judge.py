@@ -50,7 +50,7 @@ class Judge:
         required: Collection[int] = (),
     ):
         self.problem, self.operators, self.required = problem, operators, set(required)
-        self.X, self.y = (np.require(a, np.float64, "CW") for a in (problem.X, problem.y))
+        self.X, self.y = (np.require(a, np.float64, ["C", "W"]) for a in (problem.X, problem.y))
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights
         #: The root of each row's share of the error.
         self.scale = np.sqrt(weights / weights.sum())
@@ -60,7 +60,7 @@ class Judge:
         self.variance = max(problem.variance(), self.floor)
         self.normal = Normal(self.X)
         self._short_price = min(0.4 * math.log(self.rows), PRICE)
-        self.meter = [0.0]
+        self.meter = [0.0]  # in a list, so that judges can share it
 
     @property
     def work(self) -> float:
@@ -151,7 +151,7 @@ class Judge:
         return self._short_price * short + PRICE * (size - short - long) + _LONG_PRICE * long
 
     def rate(self, size: float) -> float:
-        """The fall in log error that one more unit of length must bring, at that length, halved."""
+        """The nats, per row, that one more unit of length costs at that length."""
         return (PRICE if size < _LONG else _LONG_PRICE) / self.rows
 
     def leaves_much(self, fit: Fit) -> bool:
@@ -184,7 +184,7 @@ def _denominators(expr: Expr) -> list[Expr]:
 
 
 def tempered(problem: Problem) -> Problem:
-    """The rows weighted so that the largest targets do not drown the rest, unless weighted already."""
+    """The rows weighted, unless they are already, so that large targets do not drown the rest."""
     return problem if problem.weights is not None else _relative(problem, problem.y, 1.0)
 
 

@@ -96,7 +96,7 @@ def operator_length(op: str) -> float:
 def length(expr: Expr, nested: bool = False) -> float:
     """The node count, with less for powers and more for parameters and functions.
 
-    Functions within functions cost more again: they can imitate anything, and laws seldom have them.
+    Functions within functions cost more again: they can imitate anything, and laws rarely nest.
     """
     if isinstance(expr, Call):
         size = _ARITHMETIC.get(expr.op)

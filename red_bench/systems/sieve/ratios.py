@@ -86,7 +86,7 @@ def polynomials(
 def ratios(
     judge: Judge, link: Link, X: Array, bases: Sequence[Expr], sure: bool = False
 ) -> Iterator[Expr]:
-    """Ratios of polynomials in the bases, from degree 1 up; if `sure`, only clear and simple ones."""
+    """Ratios of polynomials in the bases, from degree 1 up; if `sure`, only clear ones."""
     scale = link.scale / np.linalg.norm(link.scale * link.values)
     for degree in [max(len(bases), 2)] if sure else range(1, 7 if len(bases) == 1 else 5):
         if 2 * (count := comb(len(bases) + degree, degree)) > _room(judge):

@@ -15,15 +15,14 @@ from red_bench.problem import Array, Problem
 from red_bench.systems.sieve.bank import Bank, monomial_block
 from red_bench.systems.sieve.judge import Judge
 from red_bench.systems.sieve.linearised import span
-from red_bench.tune import T
 
 _BATCH = 400_000  # products held at once
 #: The log of the error that a nat of rarity must gain, when common terms are sought.
-RARITY = T("rarity", 1.3)
+RARITY = 1.3
 
 
 class Scan(NamedTuple):
-    """Which term, times `slope`, best explains `misfit` with the help of the orthonormal `basis`?"""
+    """Which term, times `slope`, best explains `misfit` together with the orthonormal `basis`?"""
 
     slope: Array
     basis: Array

@@ -124,7 +124,7 @@ def _leads(judge: Judge, left: Callable[[], float]) -> Iterator[Lead]:
         yield from (("waves", e) for e in pairs.products(bank(WAVES), common, bare[0]))
 
 
-def front(fits: Sequence[Fit]) -> list[Fit]:
+def _front(fits: Sequence[Fit]) -> list[Fit]:
     """The fits that no shorter one matches, shortest first."""
     found: list[Fit] = []
     for fit in sorted(fits, key=lambda fit: (length(fit.expr), fit.error)):
@@ -155,7 +155,7 @@ def _candidates(judge: Judge) -> list[Fit]:
             rank = np.log(fit.error) + 0.2 * length(fit.expr)
             kinds[kind] = min(kinds.get(kind, (np.inf, fit)), (rank, fit), key=lambda pair: pair[0])
     best = [fit for _, fit in sorted(kinds.values(), key=lambda pair: pair[0])]
-    chosen = dict.fromkeys([*best[:4], *front(fits), *best[4:]])
+    chosen = dict.fromkeys([*best[:4], *_front(fits), *best[4:]])
     return [Fit(judge.tidy(fit.expr), fit.error) for fit in list(chosen)[:_MOST_ANSWERS]]
 
 

@@ -7,6 +7,7 @@ from red_bench.systems.sieve.length import parameter_count
 from red_bench.systems.sieve.vocabulary import spelled
 
 NAMES = ["x", "y", "z"]
+OPS = ["add", "sub", "mul", "div"] * 3 + ["pow", "neg", "exp", "log", "sqrt", "sin", "cos", "abs"]
 RNG = np.random.default_rng(0)
 X = np.column_stack([RNG.uniform(1, 3, 40), RNG.uniform(0.5, 2, 40), RNG.uniform(-2, 2, 40)])
 
@@ -16,9 +17,7 @@ def random_tree(rng, depth):
         if rng.random() < 0.6:
             return Var(int(rng.integers(3)))
         return Const(float(rng.choice([1, 2, -1, 0.5, 1.7, -0.3])))
-    op = str(
-        rng.choice(["add", "sub", "mul", "div"] * 3 + ["pow", "neg", "exp", "log", "sqrt", "sin", "cos", "abs"])
-    )
+    op = str(rng.choice(OPS))
     first = random_tree(rng, depth - 1)
     if op == "pow":
         return first ** float(rng.choice([2, 3, -1, 0.5, 1.3]))
