@@ -272,10 +272,10 @@ class Editor:
     def _edit(self, part: Part, new: Expr, how: str) -> Edit:
         return Edit(replace(self.state.expr, part.path, new), part.path, part.node, how)
 
-    def additions(self, banks: Sequence[Bank], count: int, top: int) -> Iterator[Edit]:
+    def additions(self, banks: Sequence[Bank], count: int, top: int, wrap: bool) -> Iterator[Edit]:
         """About `count` edits, taken in turn from three rankings."""
         options = [option for bank in banks for option in self._screened(bank, top)]
-        options += self._wrappings(top)
+        options += self._wrappings(top) if wrap else []
         price = 2 * self.judge.rate(0)
         by_gain, by_rarity, by_match = (list[tuple[float, int]]() for _ in range(3))
         for i, option in enumerate(options):

@@ -224,14 +224,19 @@ class Loop:
             yield from self._try(editor.adjustments() if first else (), state)
             if self._is_over():
                 return
-            banks = [*self._system_banks(state, editor.judge.X), editor.own_terms(more)]
-            count, top = (_EDITS, 2) if first and not editor.invert else (2 * _EDITS, 3)
-            edits = editor.additions(banks, count, top)
+            banks, quick = (
+                list(self._system_banks(state, editor.judge.X)),
+                first and not editor.invert,
+            )
+            # Beside a bank on all columns, edits from the equation's own parts seldom add anything.
+            if own := not (quick and banks and len(self._columns) == self.judge.X.shape[1]):
+                banks.append(editor.own_terms(more))
+            edits = editor.additions(banks, *((_EDITS, 2) if quick else (2 * _EDITS, 3)), wrap=own)
             if state.fit.error == np.inf:  # a first fit on the rows where it is defined
                 edits = (e._replace(expr=editor.judge.fit(e.expr, 15, 1e-3).expr) for e in edits)
             yield from self._try(edits, state)
         else:  # nothing is built, but the screen still ranks the queue
-            list(editor.additions([editor.own_terms(more)], 0, 1))
+            list(editor.additions([editor.own_terms(more)], 0, 1, wrap=False))
         if first and self.allowance.residuals:
             self.queue.offer(state, editor)
 

@@ -11,11 +11,13 @@ from itertools import permutations
 
 from red_bench.expr import Call, Const, Expr, Path, Var, call, evaluate, nodes, replace
 from red_bench.expr.simplify import Algebra, Factors, Terms, add, product_of, term
+from red_bench.expr.tree import map_leaves
 from red_bench.problem import Array
 from red_bench.systems.sieve.length import ROUND, length, settled
 
 _CONSTANT: frozenset[tuple[Expr, float]] = frozenset()
 _ODD, _EVEN = ("sin", "tan", "tanh", "sinh", "arcsin", "arctan"), ("cos", "cosh", "abs")
+_MOST_STEPS = 6
 _MOST_TERMS = 10  # in a sum that is regrouped
 
 
@@ -266,11 +268,20 @@ class Normal(Algebra):
                 continue
             yield from (self.rewrite(replace(expr, path, other)) for other in others)
 
-    def shortest(self, expr: Expr) -> Expr:
-        """The shortest form that steps downhill reach."""
-        while _bulk(best := min(self.forms(expr), key=_bulk, default=expr)) < _bulk(expr) - 0.01:
+    def shortest(self, expr: Expr) -> tuple[Expr, int]:
+        """The shortest form that a few steps downhill reach, and the nodes rewritten on the way."""
+
+        def snapped(leaf: Const | Var) -> Expr:
+            return Const(settled(leaf.value, 1e-11)) if isinstance(leaf, Const) else leaf
+
+        spent = 0
+        for _ in range(_MOST_STEPS):
+            forms = [map_leaves(form, snapped) for form in self.forms(expr)]
+            spent += sum(form.size for form in forms)
+            if not _bulk(best := min(forms, key=_bulk, default=expr)) < _bulk(expr) - 0.01:
+                break
             expr = best
-        return expr
+        return self.rewrite(expr), spent
 
 
 class _Written(Normal):

@@ -83,9 +83,9 @@ def round_numbers_near(value: float, reach: float) -> list[float]:
     return [math.copysign(number, value) for number in _SORTED[low:high]]
 
 
-def settled(value: float) -> float:
+def settled(value: float, tolerance: float = 1e-14) -> float:
     """The value without the rounding error that arithmetic on round numbers leaves."""
-    near = round_numbers_near(value, 1e-14 * abs(value))
+    near = round_numbers_near(value, tolerance * abs(value))
     return near[0] if near else value
 
 

@@ -175,9 +175,9 @@ def polish(fit: Fit, judge: Judge) -> Fit:
     """Prune, round and regroup until none of them helps."""
     fit = prune_and_round(fit, judge)
     while fit.expr.size <= _LONGEST_REGROUPED and fit.error < np.inf:
-        judge.work += 12 * fit.expr.size**2
-        short = judge.normal.shortest(fit.expr)
-        if short is fit.expr or not judge.allows(short):
+        short, spent = judge.normal.shortest(fit.expr)
+        judge.work += 25 * spent
+        if short == fit.expr or not judge.allows(short):
             break
         other = prune_and_round(settle(short, judge), judge)
         if not _improves(other, fit, judge.score(fit), judge):

@@ -1,6 +1,6 @@
 """One query: cheap forms first, then dearer ones, until one is exact."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from red_bench.expr import Const, Expr, Var, call, evaluate
 from red_bench.problem import Problem
 from red_bench.systems.sieve import pairs
+from red_bench.systems.sieve.algebra import is_sum
 from red_bench.systems.sieve.bank import (
     MEDIUM,
     SMALL,
@@ -29,6 +30,7 @@ from red_bench.systems.sieve.judge import (
     tempered,
 )
 from red_bench.systems.sieve.length import length, loosened, parameter_count
+from red_bench.systems.sieve.linearised import loosen
 from red_bench.systems.sieve.links import links
 from red_bench.systems.sieve.polish import finished, on_all_rows, polish, prune_and_round, settle
 from red_bench.systems.sieve.ratios import polynomials, ratios
@@ -37,6 +39,7 @@ from red_bench.systems.sieve.vocabulary import spelled
 
 _LOGARITHMIC = "log", "logit", "hazard"
 _POWERS = "plain", "square", "inverse", "inverse square"
+_FREED = 16
 _MOST_ANSWERS = 32
 #: An equation, and the name of the way in which it was found.
 Lead = tuple[str, Expr]
@@ -78,7 +81,17 @@ def _angular_ratios(judge: Judge, columns: list[int]) -> Iterator[Lead]:
         yield from (("angular ratio", e) for e in ratios(judge, link, X, bases, sure=True))
 
 
-def _leads(judge: Judge, left: Callable[[], float]) -> Iterator[Lead]:
+def _freed(judge: Judge, fits: Sequence[Fit]) -> Iterator[Lead]:
+    """The best short equations with every exponent real, and with a constant added too."""
+    for fit in sorted(fits, key=lambda fit: np.log(fit.error) + 0.5 * length(fit.expr))[:_FREED]:
+        free = loosen(judge.tidy(fit.expr), judge)
+        yield "real exponents", free
+        if not is_sum(free):
+            yield "real exponents and a constant", free + 0.0
+
+
+def _leads(judge: Judge, fits: Sequence[Fit]) -> Iterator[Lead]:
+    """Equations to try. `fits` grows with those that have been fitted."""
     varying = np.flatnonzero(np.ptp(judge.X, axis=0) > 0).tolist()
     if varying and 2 * len(varying) < judge.rows:
         usable = links(judge)
@@ -104,6 +117,7 @@ def _leads(judge: Judge, left: Callable[[], float]) -> Iterator[Lead]:
     yield from _sums(bank(SMALL), main, 3, 6)
     yield from _libraries(judge, columns)
     yield from _sums(bank(MEDIUM), main, 4, 8, 8 + 16 // len(columns))
+    yield from _freed(judge, fits)
     positive = [column for column in columns if judge.X[:, column].min() > 0]
     for name, link in usable.items():
         if name in _POWERS and positive == columns:
@@ -118,7 +132,7 @@ def _leads(judge: Judge, left: Callable[[], float]) -> Iterator[Lead]:
     others = [beam for beam in bare + laws if beam not in main]
     yield from _sums(bank(MEDIUM), [b for b in others if b.link.name in _POWERS], 3, 4)
     yield from _sums(bank(MEDIUM), [b for b in others if b.link.name not in _POWERS], 2, 2)
-    if left() > 0.05:
+    if min(fit.error for fit in fits) > 0.05 * judge.variance:
         yield from _sums(bank(WAVES), main, 1, 6)
         common = pairs.commonest(bank(WAVES), 50, 900)
         yield from (("waves", e) for e in pairs.products(bank(WAVES), common, bare[0]))
@@ -139,7 +153,7 @@ def _candidates(judge: Judge) -> list[Fit]:
     if judge.exact(mean):
         return [mean]
     fits, kinds, seen = [mean], dict[str, tuple[float, Fit]](), set()
-    for kind, lead in _leads(judge, lambda: min(fit.error for fit in fits) / judge.variance):
+    for kind, lead in _leads(judge, fits):
         fit = judge.fit(lead, 20, 1e-3)
         if not fit.error < judge.variance or (mark := f"{fit.error:.5e}") in seen:
             continue

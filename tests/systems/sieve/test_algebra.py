@@ -54,7 +54,9 @@ def test_every_form_has_the_values_of_the_original():
 )
 def test_equations_come_out_as_people_write_them(given, wanted):
     normal = Normal(X)
-    assert text(written(normal.shortest(normal.rewrite(parse(given, NAMES))), X), NAMES) == wanted
+    assert (
+        text(written(normal.shortest(normal.rewrite(parse(given, NAMES)))[0], X), NAMES) == wanted
+    )
 
 
 def test_a_scale_that_is_given_twice_is_kept_once():
