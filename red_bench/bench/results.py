@@ -11,6 +11,7 @@ from red_bench.bench.cases import Case, Task, cases, still_holds
 from red_bench.bench.outcome import Outcome
 from red_bench.bench.plan import Plan
 from red_bench.bench.store import read_manifest, read_records, write_whole
+from red_bench.pages import csv_cell
 
 _SCORES = ("equation", "train_mse", "test_mse", "test_nmse", "operators", "recovered")
 COLUMNS = (
@@ -72,4 +73,9 @@ def _row(case: Case, method: str, outcome: Outcome) -> dict[str, Any]:
             row["test_nmse"], row["test_r2"] = "inf", "-inf"
     elif outcome["status"] not in ("skipped", "unavailable") and case.dataset.formula:
         row["recovered"] = False
+    # A spreadsheet would take a leading minus for a formula of its own.
+    if (row.get("equation") or "").startswith("-"):
+        row["equation"] = f"({row['equation']})"
+    if isinstance(row["sweep"], str):
+        row["sweep"] = csv_cell(row["sweep"])
     return row

@@ -16,7 +16,7 @@ from red_bench.bench.execute import Job, execute
 from red_bench.bench.outcome import FAILED, Outcome
 from red_bench.bench.plan import Plan
 from red_bench.bench.results import Results
-from red_bench.bench.store import Writer, open_run
+from red_bench.bench.store import TABLE, Writer, open_run
 from red_bench.errors import UserError
 
 _BAR = "{desc}: {percentage:3.0f}% |{bar:25}| {n}/{total}, {elapsed} so far, {remaining} left"
@@ -75,7 +75,7 @@ def run(
                 with backend as (executor, backlog):
                     _work(schedule, executor, backlog, writer, name, folder.resolve() / "logs")
         finally:
-            schedule.results.write_csv(folder / "runs.csv")
+            schedule.results.write_csv(folder / TABLE)
     return schedule.results
 
 

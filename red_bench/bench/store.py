@@ -18,7 +18,7 @@ from red_bench.bench.plan import Plan
 from red_bench.errors import UserError
 
 FORMAT = 1
-MANIFEST, RECORDS = "manifest.json", "records.jsonl"
+MANIFEST, RECORDS, TABLE = "manifest.json", "records.jsonl", "runs.csv"
 _LIBRARIES = ("numpy", "numba", "scipy", "scikit-learn")
 _SYNC_SECONDS = 5.0
 
@@ -108,6 +108,8 @@ def open_run(folder: Path, plan: Plan) -> Iterator[tuple[dict[str, Outcome], Wri
     try:
         if (folder / MANIFEST).exists():
             read_manifest(folder)  # never overwrite another program's file, or a newer format
+        elif (folder / TABLE).exists() and not (folder / RECORDS).exists():
+            raise UserError(f"{folder / TABLE} would be overwritten; choose another --out")
         records, length = read_records(folder)
         manifest = {
             "format": FORMAT,

@@ -1,7 +1,6 @@
 """One task, as the child process runs it: one method, with one system, on one split."""
 
 import json
-import math
 import time
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -65,7 +64,6 @@ def _context(request: Request, rows: Split, method: Method) -> Context:
         private(rows.validation),
         system,
         labels=tuple(request.labels),
-        start=parse(request.start) if request.start else None,
         variants=variants,
         spent=request.spent,
         truth=rows.truth if method.needs_truth else None,
@@ -116,7 +114,7 @@ def _run(method: Method, context: Context, scorer: Scorer) -> Iterator[Score | O
     yield (outcome | {"cause": "cut short by the time budget"}) if context.cut_short else outcome
 
 
-_prepared: list[tuple[Method, Context, Scorer, float | None]] = []
+_prepared: list[tuple[Method, Context, Scorer, Request]] = []
 
 
 def handle(message: dict[str, Any] | None) -> Iterator[Score | Outcome]:
@@ -131,10 +129,13 @@ def handle(message: dict[str, Any] | None) -> Iterator[Score | Outcome]:
             from red_bench.expr.constants import warm_up
 
             warm_up()
-        _prepared[:] = [(method, _context(request, rows, method), scorer, request.budget)]
+        _prepared[:] = [(method, _context(request, rows, method), scorer, request)]
         return
-    method, context, scorer, budget = _prepared.pop()
-    context.deadline = time.monotonic() + (math.inf if budget is None else budget)
+    method, context, scorer, request = _prepared.pop()
+    # Not before now: a start that cannot be read is this task's failure, not the system's.
+    context.start = parse(request.start) if request.start else None
+    if request.budget is not None:
+        context.deadline = time.monotonic() + request.budget
     if isinstance(context.system, Baseline):
         yield _baseline(context.system, context, scorer)
     else:

@@ -34,6 +34,13 @@ def test_each_fault_is_recorded_and_the_run_goes_on(tmp_path):
     assert "Segmentation fault" in red_bench(tmp_path, "report")[0]
 
 
+def test_someone_elses_table_is_not_overwritten(tmp_path):
+    write_config(tmp_path)
+    (tmp_path / "runs.csv").write_text("precious")
+    assert "would be overwritten" in red_bench(tmp_path, "run", "c.yaml", "--out", ".", status=2)[1]
+    assert (tmp_path / "runs.csv").read_text() == "precious"
+
+
 def test_no_task_pays_for_what_earlier_ones_leaked(tmp_path):
     systems, limits = [toy("leaks", "Leaks")], {"memory_mb": 400}
     write_config(tmp_path, systems=systems, seeds=list(range(14)), limits=limits)
