@@ -86,10 +86,10 @@ def solve(
 
 @main.command()
 @systems
-@click.option("--tokens", default=30)
+@click.option("--tokens", default=59)
 def cache(names: tuple[str, ...], tokens: int) -> None:
     """Beam search with and without cached keys and values: published sizes, random weights."""
-    widths = {"nesymres": (2, 32), "symbolicgpt": (1, 32), "e2e": (10,)}
+    widths = {"nesymres": (2, 8), "symbolicgpt": (1, 8), "e2e": (10,)}
     X = np.random.default_rng(0).uniform(1, 5, (200, 3))
     for name in names or NETWORKS:
         network = NETWORKS[name].of().eval().requires_grad_(False)
@@ -129,7 +129,7 @@ def generate(names: tuple[str, ...], preset: str) -> None:
     for name in names or NETWORKS:
         plan = PRESETS[preset][name]
         network = NETWORKS[name].of(**plan.sizes)
-        chunks, started = Chunks(network, 8, 1024, plan.rows, plan.length, 0), time.process_time()
+        chunks, started = Chunks(network, plan, 8192 // plan.batch_size, 0), time.process_time()
         count = sum(chunks[i][1][..., 0].size for i in range(len(plan.rows)))
         print(f"{name}: {count / (time.process_time() - started):,.0f} examples a second")
 

@@ -9,10 +9,10 @@ import torch
 from red_bench.problem import Array
 from red_bench.seeds import rng_for, seed_for
 from red_bench.systems.neural.network import Network
+from red_bench.systems.neural.presets import Plan
 from red_bench.systems.neural.recipes import RECIPES
 
 PADDING = -1
-_TABLES = 16  # drawn per skeleton
 _GROUP = 4  # batches that share out their examples by length, to save padding
 
 
@@ -21,27 +21,28 @@ class Chunks(torch.utils.data.Dataset):
     """`chunks[i]` holds the features and the tokens of `batches` batches, stacked."""
 
     network: Network
+    plan: Plan
     batches: int
-    batch_size: int
-    #: Rows per table; chunks take these in turn.
-    rows: tuple[int, ...]
-    #: The most tokens, with the start and the end.
-    length: int
     seed: int
 
     def __getitem__(self, index: int) -> tuple[Array, Array]:
         random, rng = Random(seed_for(self.seed, index)), rng_for(self.seed, index, "tables")
-        features, tokens = self._examples(self.rows[index % len(self.rows)], random, rng)
+        features, tokens = self._examples(self.plan.rows[index % len(self.plan.rows)], random, rng)
         order = rng.permutation(len(tokens))
         lengths = (tokens[order] != PADDING).sum(1)
-        order = order[np.lexsort([lengths, np.arange(len(order)) // (_GROUP * self.batch_size)])]
-        order = order.reshape(self.batches, self.batch_size)
+        order = order[
+            np.lexsort([lengths, np.arange(len(order)) // (_GROUP * self.plan.batch_size)])
+        ]
+        order = order.reshape(self.batches, self.plan.batch_size)
         return features[order], tokens[order]
 
     @np.errstate(all="ignore")
     def _examples(self, rows: int, random: Random, rng: np.random.Generator) -> tuple[Array, Array]:
-        recipe, count = RECIPES[self.network.name](self.network), self.batches * self.batch_size
-        tokens = np.full((count, self.length), PADDING, np.int16)
+        recipe, count = (
+            RECIPES[self.network.name](self.network),
+            self.batches * self.plan.batch_size,
+        )
+        tokens = np.full((count, self.plan.length), PADDING, np.int16)
         by_width: dict[int, list[tuple[Array, Array]]] = {}
         inputs: dict[int, list[Array]] = {}
         done = 0
@@ -49,10 +50,12 @@ class Chunks(torch.utils.data.Dataset):
             if (skeleton := recipe.skeleton(random)) is None:
                 continue
             words, columns = recipe.words(skeleton), skeleton.columns
-            if len(words) + 2 > self.length or not all(word in recipe.ids for word in words):
+            if len(words) + 2 > self.plan.length or not all(word in recipe.ids for word in words):
                 continue
             if not inputs.get(columns):
-                inputs[columns] = np.split(recipe.inputs(32 * _TABLES, rows, columns, rng), 32)
+                inputs[columns] = np.split(
+                    recipe.inputs(32 * self.plan.tables, rows, columns, rng), 32
+                )
             tables, values = recipe.tables(skeleton, inputs[columns].pop(), rng)
             y = tables[..., -1]
             usable = np.flatnonzero(np.ptp(y, axis=1) > 1e-3 * np.abs(y).max(1))[: count - done]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+_GPU_ROWS = (32, 64, 128)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -17,6 +19,8 @@ class Plan:
     #: The most tokens in an equation.
     length: int
     learning_rate: float
+    #: Examples per random skeleton. More are cheaper to make, but the network learns them by heart.
+    tables: int = 16
 
 
 def _nesymres(d: int, heads: int, inducing: int, seeds: int, depth: tuple[int, int]) -> dict:
@@ -35,7 +39,7 @@ def _e2e(d: int, heads: int, depth: tuple[int, int], variables: int, digits: int
     return sizes | {"positions": 100, "max_variables": variables, "scaled": True}
 
 
-#: `small` made the shipped weights on one CPU core. `gpu` is the largest that fits in 10 MB.
+#: `small` made the shipped weights on one CPU core. `gpu` makes files of just under 10 MB.
 #: `smoke` only shows that training works.
 PRESETS: dict[str, dict[str, Plan]] = {
     "small": {
@@ -44,9 +48,9 @@ PRESETS: dict[str, dict[str, Plan]] = {
         "e2e": Plan(_e2e(64, 2, (2, 2), 3, 2), 3_000, 128, (32,), 48, 4e-3),
     },
     "gpu": {
-        "nesymres": Plan(_nesymres(256, 8, 16, 8, (2, 3)), 20_000, 2048, (32, 64, 128), 32, 2e-3),
-        "symbolicgpt": Plan(_symbolicgpt(224, 7, 5, 5), 20_000, 2048, (32, 64, 128), 80, 2e-3),
-        "e2e": Plan(_e2e(192, 6, (4, 4), 5, 3), 15_000, 2048, (32, 64, 128), 90, 2e-3),
+        "nesymres": Plan(_nesymres(256, 8, 16, 8, (2, 3)), 20_000, 2048, _GPU_ROWS, 32, 2e-3, 4),
+        "symbolicgpt": Plan(_symbolicgpt(224, 7, 5, 5), 20_000, 2048, _GPU_ROWS, 80, 2e-3, 4),
+        "e2e": Plan(_e2e(192, 6, (4, 4), 5, 3), 15_000, 2048, _GPU_ROWS, 90, 2e-3, 4),
     },
     "smoke": {
         "nesymres": Plan(_nesymres(16, 2, 2, 2, (0, 1)), 40, 16, (8,), 24, 1e-2),

@@ -92,7 +92,7 @@ class Recipe:
         return np.tile([self.start, *map(self.ids.__getitem__, words), self.end], (len(values), 1))
 
     def skeleton(self, random: Random) -> Skeleton | None:
-        """None if variables cancel out."""
+        """None if variables cancel out, or a constant part is undefined."""
         counts = range(1, self.variables + 1)
         columns = random.choices(counts, [min(count, 3) for count in counts])[0]
         expr = self.dress(self.grammar.tree(columns, random), random)

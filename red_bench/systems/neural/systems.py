@@ -145,14 +145,12 @@ class NeSymReS(_Neural):
     """A pretrained set transformer that writes skeletons, found by beam search."""
 
     beam: Width | None = None
-    #: A finished sequence scores its log probability over its length to this power.
-    length_penalty: Annotated[float, Interval(ge=0, le=10)] | None = None
     #: Random starts for each skeleton's constants.
     starts: Width = 10
 
     name = "nesymres"
-    published: ClassVar = {"beam": 2, "length_penalty": 1.0}
-    widened: ClassVar = {"beam": 32, "length_penalty": 0.0}
+    published: ClassVar = {"beam": 2}
+    widened: ClassVar = {"beam": 8}
     hyper = ({"beam": 1}, {"beam": 4})
 
     def write(self, model: Model, prompt: Problem, generator: Any) -> list[Draft | None]:
@@ -170,7 +168,6 @@ class NeSymReS(_Neural):
             network.read(table[:, :-1], table[:, -1]),
             self.setting("beam", model),
             min(network.positions, 200) - 1,
-            length_penalty=self.setting("length_penalty", model),
         )
         present = [bool(column.any()) for column in prompt.X.T]
         return [drafts.from_nesymres(_words(model, tokens), present) for _, tokens in found]

@@ -133,7 +133,7 @@ def _batches(system: str, plan: Plan, seed: int, first: int, jobs: int) -> Itera
     """The batches from step `first` on. They do not depend on `jobs`."""
     each = min(max(_CHUNK // plan.batch_size, 1), 128)
     network = NETWORKS[system].of(**plan.sizes)
-    chunks = Chunks(network, each, plan.batch_size, plan.rows, plan.length, seed)
+    chunks = Chunks(network, plan, each, seed)
     wanted = range(first // each, math.ceil(plan.steps / each))
     skip = first % each
     # Chunks travel as arrays: tensors would need more shared memory than containers tend to have.

@@ -96,6 +96,8 @@ def _base(expr: Expr, divide: bool) -> _Keyed:
     if isinstance(expr, Call) and len(expr.args) == 1 and expr.op not in ("neg", "sqrt"):
         key, argument = _sum(expr.args[0], divide)
         return f"{key}({expr.op})", Call(expr.op, (argument,))
+    if isinstance(expr, Call) and expr.op == "pow" and not isinstance(expr.args[1], Const):
+        raise ArithmeticError("an exponent is no number")  # `canonical` met a division by zero
     key, inner = _sum(expr, divide)
     return key.lstrip("+") + ")", inner
 

@@ -45,6 +45,21 @@ def test_the_standard_form_keeps_values(divide):
         np.testing.assert_allclose(after[defined], before[defined], rtol=1e-6, atol=1e-9)
 
 
+def test_a_tree_that_cannot_be_simplified_is_skipped(monkeypatch):
+    recipe = RECIPES["nesymres"](network_for("nesymres"))
+    monkeypatch.setattr(recipe, "dress", lambda *_: parse("x0**(1.5*2) / (x0 - x0)"))
+    assert recipe.skeleton(Random(0)) is None
+
+
+@pytest.mark.slow
+@each
+def test_the_generator_survives_many_trees(name):
+    recipe, random = RECIPES[name](network_for(name, "gpu")), Random(0)
+    assert (
+        sum(bool(s and recipe.words(s)) for s in map(recipe.skeleton, [random] * 20_000)) > 18_000
+    )
+
+
 def test_the_standard_form_ignores_order():
     forms = {standard_form(parse(s)) for s in ("x1/x2*x0*2 - sin(x1)", "-sin(x1) + 2*x0/(x2/x1)")}
     assert [text(form) for form in forms] == ["2*(x0*(x1*x2**-1)) + (-1*sin(x1))"]
@@ -85,7 +100,7 @@ def network_words(name):
 def test_a_chunk_depends_on_its_number_and_seed_alone(name):
     network, plan = network_for(name), SMOKE[name]
     first, again, second, other = (
-        Chunks(network, 4, 16, (5, 7), plan.length, seed)[index]
+        Chunks(network, replace(plan, rows=(5, 7)), 4, seed)[index]
         for seed, index in ((0, 0), (0, 0), (0, 1), (1, 0))
     )
     assert all(map(np.array_equal, first, again))
