@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from red_bench.expr import Const, Expr, Var, unguard
+from red_bench.expr import Const, Expr, Var, mse, unguard
 from red_bench.expr.tree import map_leaves
 from red_bench.methods.red_plus.fixed import Fixed
 from red_bench.problem import Problem
 from red_bench.systems.sieve import polish as polishing
-from red_bench.systems.sieve.judge import Fit, Judge, reweighted, spread
+from red_bench.systems.sieve.judge import Fit, Judge, for_choosing, spread
 from red_bench.systems.sieve.length import is_parameter, length, parameter_count
 from red_bench.systems.sieve.linearised import loosen
 
@@ -81,15 +81,22 @@ def ranking(equations: Sequence[Expr], train: Problem, validation: Problem) -> l
     train, validation = spread(train, CHOICE_ROWS), spread(validation, CHOICE_ROWS)
     plain = Judge(train.join(validation))
     tidy = [plain.tidy(expr) for expr in equations]
-    scores = {i: plain.score(plain.measure(tidy[i])) for i in range(len(tidy))}
+    given = [plain.measure(expr) for expr in tidy]
+    leader = min(given, key=plain.score)
+    empirical = len(validation) >= 20 and leader.error < np.inf and plain.is_empirical(leader)
+    scores = dict(enumerate(map(plain.empirical_score if empirical else plain.score, given)))
     latest = {_form(tidy[i]): i for i in scores if scores[i] < np.inf}
     contenders = sorted(latest.values(), key=scores.__getitem__)[:_CONTENDERS] or [0]
-    judge = reweighted(plain, tidy[contenders[0]])
-    fitter = Judge(judge.problem.take(slice(len(train))))
+    judge = plain if empirical else for_choosing(plain, leader.expr)
+    fitter = judge.part(np.arange(len(train)))
     for i in contenders:
-        given = judge.measure(tidy[i])
-        fit = given if judge.exact(given) else judge.measure(fitter.fit(tidy[i], 40, 1e-5).expr)
-        scores[i] = judge.score(fit)
+        if judge.exact(fit := judge.measure(tidy[i])):
+            scores[i] = judge.score(fit)
+        elif empirical:  # each was selected for its training error, so the other rows count as much
+            expr, error = fitter.fit(tidy[i], 20, 1e-3)
+            scores[i] = judge.empirical_score(Fit(expr, (error + mse(expr, validation)) / 2))
+        else:
+            scores[i] = judge.score(judge.measure(fitter.fit(tidy[i], 40, 1e-5).expr))
     return sorted(contenders, key=lambda i: (round(scores[i], 3), -i))
 
 

@@ -2,30 +2,17 @@
 
 import math
 
-import numpy as np
-
-from red_bench.expr import Expr, evaluate
 from red_bench.methods.red_plus.pool import State
-from red_bench.systems.sieve.judge import ROWS, SECOND, Judge
+from red_bench.systems.sieve.judge import SECOND, Judge
 from red_bench.systems.sieve.length import length, parameter_count
 
 
 class Front:
-    def __init__(self, judge: Judge, columns: list[int]):
+    def __init__(self, judge: Judge):
         self.judge, self.states = judge, list[State]()
         #: The state with the lowest description length.
         self.best: State | None = None
         self._improved_at, self._is_noise = judge.work, False
-        self._rows = judge.sketch(ROWS)
-        ranks = self._rows.X[:, columns].argsort(axis=0).argsort(axis=0).astype(float)
-        distances = np.vecdot(ranks, ranks) - 2 * ranks @ ranks.T
-        np.fill_diagonal(distances, np.inf)
-        self._neighbours = distances.argmin(axis=1)
-
-    def _looks_like_noise(self, expr: Expr) -> bool:
-        """Whether the sign of a row's misfit says nothing about its nearest neighbour's."""
-        signs = np.sign(self._rows.y - evaluate(expr, self._rows.X))
-        return bool(signs @ signs[self._neighbours] < 3.5 * math.sqrt(len(signs)))
 
     @property
     def score(self) -> float:
@@ -41,7 +28,7 @@ class Front:
         if state.score < self.score - 1:
             self._improved_at = self.judge.work
         if state.score < self.score:
-            self.best, self._is_noise = state, self._looks_like_noise(state.fit.expr)
+            self.best, self._is_noise = state, self.judge.leaves_noise(state.fit.expr)
         elif state.score == math.inf or any(
             s.fit.error <= error and length(s.fit.expr) <= size for s in self.states
         ):

@@ -61,7 +61,7 @@ class Loop:
         self._restart(judge.on(tempered(judge.problem)))
 
     def _restart(self, judge: Judge) -> None:
-        self.judge, self.front = judge, Front(judge, self._columns)
+        self.judge, self.front = judge, Front(judge)
         self.pool, self.queue.judge = Pool(judge), judge
         self._sketch = judge.sketch(SKETCH if judge.rows <= ROWS else 6 * SKETCH)
 

@@ -11,7 +11,7 @@ from red_bench.methods.red_plus.choice import CHOICE_ROWS, ranking
 from red_bench.methods.red_plus.fixed import Fixed
 from red_bench.methods.red_plus.loop import Allowance, Loop
 from red_bench.methods.red_plus.pool import State
-from red_bench.systems.sieve.judge import MANY_ROWS, ROWS, Fit, Judge, reweighted, spread
+from red_bench.systems.sieve.judge import MANY_ROWS, ROWS, Fit, Judge, for_choosing, spread
 from red_bench.systems.sieve.length import LONGEST, length
 from red_bench.systems.sieve.polish import finished, on_all_rows, polish, settle
 
@@ -75,7 +75,7 @@ class Session:
         for state in self.front:
             if state not in leaders and (fit := sample.fit(state.fit.expr, 8)).error < np.inf:
                 yield self._shown(fit, sample, state)
-        judge = reweighted(sample, leaders[0].fit.expr)
+        judge = for_choosing(sample, leaders[0].fit.expr)
         for state in reversed(leaders):
             forms = [state.fit.expr]
             if length(forms[0]) <= LONGEST and not judge.exact(judge.measure(forms[0])):

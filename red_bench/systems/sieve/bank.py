@@ -163,11 +163,15 @@ def enumerated(X: Array, bases: Sequence[Expr], most: int, allowed: Collection[s
             yield op, np.flatnonzero(sizes == (size - cost or -1))[None]
         for op, cost in _BINARY.items():
             for left in range(1, (size - cost) // 2 + 1 if op in ("add", "mul") else size - cost):
-                pair = np.flatnonzero(sizes == left), np.flatnonzero(sizes == size - cost - left)
-                yield op, np.reshape(np.meshgrid(*pair), (2, -1))
+                ones, others = (np.flatnonzero(sizes == s) for s in (left, size - cost - left))
+                # No more pairs than could fill the room, even if most are duplicates.
+                others = others[: 8 * (len(values) - len(recipes)) // max(len(ones), 1) + 1]
+                yield op, np.reshape(np.meshgrid(ones, others), (2, -1))
 
     seen = marks(glimpse[: len(leaves)])
     for size in range(2, 12):
+        if len(recipes) == len(values):
+            break
         for op, args in operands(size):
             room = len(values) - len(recipes)
             if not room or not args.size or op not in ("square", *allowed):

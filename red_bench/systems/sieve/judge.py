@@ -10,7 +10,7 @@ from red_bench.expr import Call, Const, Expr, evaluate, nodes, variables
 from red_bench.problem import Array, Problem
 from red_bench.systems.sieve.algebra import Normal
 from red_bench.systems.sieve.descent import Model
-from red_bench.systems.sieve.length import length, parameter_count
+from red_bench.systems.sieve.length import LONG, LONGEST, length, parameter_count
 from red_bench.systems.sieve.vocabulary import spelled
 
 ROWS = 256  # that a search looks at,
@@ -21,7 +21,7 @@ _ROUNDING = 1e-25  # an error below this share of the target's mean square is no
 #: Nats per unit of length: about the log of the number of symbols to choose from.
 PRICE = 2.0
 _LONG_PRICE = 0.5
-_SHORT, _LONG = 9.0, 35.0
+_SHORT = 9.0
 _POLE = 12.0  # the extra length of an inexact equation with a pole among the rows
 
 
@@ -60,6 +60,7 @@ class Judge:
         self.variance = max(problem.variance(), self.floor)
         self.normal = Normal(self.X)
         self._short_price = min(0.4 * math.log(self.rows), PRICE)
+        self._neighbours: dict[tuple[int, ...], Array] = {}
         self.meter = [0.0]  # in a list, so that judges can share it
 
     @property
@@ -141,22 +142,52 @@ class Judge:
         evidence = (self.rows - count if misfit < 0 else self.rows) / 2 * misfit
         return evidence + self.cost(length(fit.expr) + _POLE * pole)
 
+    def is_empirical(self, fit: Fit) -> bool:
+        """Whether it is plainly no law: it leaves much, and is long or leaves a pattern."""
+        return self.leaves_much(fit) and (
+            length(fit.expr) > LONGEST or not self.leaves_noise(fit.expr)
+        )
+
+    def empirical_score(self, fit: Fit) -> float:
+        """`score` for rows on which no law was found. What counts then is how well it predicts."""
+        if self.score(fit) == math.inf:
+            return math.inf
+        size = length(fit.expr) + 4 * _POLE * self.has_pole(fit.expr)
+        return self.rows / 2 * math.log(fit.error / self.variance) + _LONG_PRICE * size
+
     def cost(self, size: float) -> float:
         """The nats for that length.
 
         The shortest equations are few, so on few rows they come cheaper. A long one is an empirical
         fit and no law, so its further terms need only pay for having been chosen.
         """
-        short, long = min(size, _SHORT), max(size - _LONG, 0)
+        short, long = min(size, _SHORT), max(size - LONG, 0)
         return self._short_price * short + PRICE * (size - short - long) + _LONG_PRICE * long
 
     def rate(self, size: float) -> float:
         """The nats, per row, that one more unit of length costs at that length."""
-        return (PRICE if size < _LONG else _LONG_PRICE) / self.rows
+        return (PRICE if size < LONG else _LONG_PRICE) / self.rows
 
     def leaves_much(self, fit: Fit) -> bool:
         """Whether so much is unexplained that more rows and more terms may be worth their time."""
         return fit.error > 5e-4 * self.variance
+
+    def leaves_noise(self, expr: Expr) -> bool:
+        """Whether the sign of a row's misfit says nothing about that of its nearest neighbour.
+
+        Neighbours are taken in the columns that the equation reads, and in all columns.
+        """
+        rows = spread(self.problem, 2 * ROWS)
+        signs = np.sign(rows.y - evaluate(expr, rows.X))
+        for columns in {tuple(sorted(variables(expr))), tuple(range(rows.X.shape[1]))} - {()}:
+            if columns not in self._neighbours:
+                ranks = rows.X[:, columns].argsort(axis=0).argsort(axis=0).astype(float)
+                distances = np.vecdot(ranks, ranks) - 2 * ranks @ ranks.T
+                np.fill_diagonal(distances, np.inf)
+                self._neighbours[columns] = distances.argmin(axis=1)
+            if signs @ signs[self._neighbours[columns]] > 3.7 * math.sqrt(len(signs)):
+                return False
+        return True
 
     def has_pole(self, expr: Expr) -> bool:
         """Whether a denominator changes sign among the rows."""
@@ -196,6 +227,12 @@ def _relative(problem: Problem, values: Array, temper: float) -> Problem:
     size = np.abs(values) / (np.abs(values).max() or 1.0)
     weights = 1 / (size**2 + max(temper * np.median(size), 1e-30) ** 2)
     return Problem(problem.X, problem.y, weights / np.exp(np.log(weights).mean()))
+
+
+def for_choosing(judge: Judge, expr: Expr) -> Judge:
+    """`reweighted` if the equation leaves only noise. An approximation answers for plain errors."""
+    other = reweighted(judge, expr)
+    return other if other is judge or other.leaves_noise(other.fit(expr, 20, 1e-3).expr) else judge
 
 
 def reweighted(judge: Judge, expr: Expr) -> Judge:

@@ -12,8 +12,8 @@ from red_bench.expr import Call, Const, Expr, Var, call, fold
 
 #: The length of a parameter. A variable or an arithmetic operator has length 1.
 PARAMETER = 3.0
-#: An equation longer than this is an empirical fit, and not worth the care that a law gets.
-LONGEST = 70.0
+#: Few laws are longer than LONG. Past LONGEST, an equation is not worth the care that a law gets.
+LONG, LONGEST = 35.0, 70.0
 _ARITHMETIC = {"add": 1.0, "sub": 1.0, "mul": 1.0, "div": 1.0, "neg": 0.5, "pow": 0.5, "sqrt": 1.3}
 _FUNCTIONS = {"exp": 1.5, "log": 2.0, "sin": 2.5, "cos": 2.5, "tanh": 3.0}
 _NESTED = 2.0  # more for a function or a real power within a function

@@ -25,7 +25,7 @@ from red_bench.systems.sieve.judge import (
     SKETCH,
     Fit,
     Judge,
-    reweighted,
+    for_choosing,
     spread,
     tempered,
 )
@@ -178,9 +178,10 @@ def _long(problem: Problem, short: Expr, judge: Judge, terms: int) -> list[Fit]:
     judge = judge.on(spread(problem, MANY_ROWS))
     if not terms or judge.rows < 60 or not judge.leaves_much(rival := judge.fit(short, 20, 1e-3)):
         return []
+    score = judge.empirical_score if judge.is_empirical(rival) else judge.score
     fits = [judge.measure(expr) for expr in long_sums(judge, terms) if judge.allows(expr)]
-    fits = [judge.fit(fit.expr, 25, 1e-3) for fit in sorted(fits, key=judge.score)[:3]]
-    return sorted([fit for fit in fits if judge.score(fit) < judge.score(rival)], key=judge.score)
+    fits = [judge.fit(fit.expr, 25, 1e-3) for fit in sorted(fits, key=score)[:3]]
+    return sorted([fit for fit in fits if score(fit) < score(rival)], key=score)
 
 
 def search(problem: Problem, operators: Collection[str] | None, terms: int) -> list[Expr]:
@@ -190,7 +191,7 @@ def search(problem: Problem, operators: Collection[str] | None, terms: int) -> l
         seeker, judge = Judge(tempered(rows), operators), Judge(rows, operators)
         whole = judge.on(spread(problem, len(problem)))
         found = _candidates(seeker)
-        judge = reweighted(judge, min(found, key=seeker.score).expr)
+        judge = for_choosing(judge, min(found, key=seeker.score).expr)
         fits = sorted([judge.fit(fit.expr, 10, 1e-3) for fit in found], key=judge.score)
         leaders = [prune_and_round(settle(fit.expr, judge), judge) for fit in fits[:3]]
         best = polish(min(leaders, key=judge.score), judge)
