@@ -105,7 +105,7 @@ class Loop:
             if self.front.exact and self.front.has_settled():
                 return
             kept = [*self.front.states, *self.pool.leaders(0.1, 12)]
-            seeds += [State(state.fit, 0, state.steps) for state in dict.fromkeys(kept)]
+            seeds += [State(s.fit, 0, s.steps, raw=s.raw) for s in dict.fromkeys(kept)]
         answers = [self.judge.fit(Const(0.0)).expr]
         if self.allowance.queries and not self.context.out_of_time():
             answers += self._answers([self._plain.problem])[0]
@@ -184,7 +184,7 @@ class Loop:
         if judge.score(fit) < self.front.score + 12 and (judge.exact(fit) or length(fit.expr) < 35):
             fit = polish(fit, judge)
         state = State(fit, raw.family, raw.steps, polished=True, score=judge.score(fit))
-        state.raw = raw.fit.expr
+        state.raw = raw.raw or raw.fit.expr
         self.pool.add(state)
         if self.front.add(state):
             yield state

@@ -42,6 +42,8 @@ class Session:
     def _search(self, allowance: Allowance) -> Iterator[Candidate]:
         """Search on a few rows, and then on many if much of the target is left unexplained."""
         start, steps = self.start, tuple[Step, ...]()
+        if not self.whole.y.any() and not self.whole.required:
+            start = None  # its constants would only shrink towards the answer, 0
         many = self.whole.on(spread(self.train, MANY_ROWS))
         if len(self.train) <= ROWS or start is None or length(start) <= LONGEST:
             share = 1.0 if len(self.train) <= 1.5 * ROWS else 0.7
