@@ -11,6 +11,7 @@ import selectors
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -49,6 +50,7 @@ class Child:
             )
         #: What the child and its descendants used at the last look.
         self.memory_mb = 0.0
+        self._one_at_a_time = threading.Lock()
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
 
@@ -60,21 +62,22 @@ class Child:
         self, message: Any, seconds: float = math.inf, memory_mb: float = math.inf
     ) -> Iterator[Any]:
         """Yield the answer's events as they come. Past a limit, the child is killed."""
-        with suppress(BrokenPipeError):  # a dead child is reported below
-            self._requests.write(json.dumps(message).encode() + b"\n")
-            self._requests.flush()
-        kind = None
-        try:
-            for line in self._lines(seconds, memory_mb):
-                kind, value = json.loads(line)
-                if kind == "done":
-                    return
-                if kind == "error":
-                    raise Failure("error", value)
-                yield value
-        finally:
-            if kind not in ("done", "error"):
-                self.close()
+        with self._one_at_a_time:
+            with suppress(BrokenPipeError):  # a dead child is reported below
+                self._requests.write(json.dumps(message).encode() + b"\n")
+                self._requests.flush()
+            kind = None
+            try:
+                for line in self._lines(seconds, memory_mb):
+                    kind, value = json.loads(line)
+                    if kind == "done":
+                        return
+                    if kind == "error":
+                        raise Failure("error", value)
+                    yield value
+            finally:
+                if kind not in ("done", "error"):
+                    self.close()
 
     def _lines(self, seconds: float, memory_mb: float) -> Iterator[bytes]:
         started = time.monotonic()
