@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from red_bench.expr import Expr, mse
+from red_bench.expr import Call, Const, Expr, evaluate, mse, nodes, replace, simplify
 from red_bench.expr.constants import Tape, bind
 from red_bench.problem import Array, Problem
 from red_bench.systems.neural.drafts import Draft
@@ -47,6 +47,19 @@ def fitted_within(draft: Draft, problem: Problem, bound: float) -> Expr:
             bounds=[(-bound, bound)] * len(draft.values),
         )
     return bind(draft.skeleton, columns, found.x)
+
+
+def without_dust(expr: Expr, X: Array) -> Expr:
+    """The tree simplified, without added constants that are no more than rounding error."""
+    expr, X = simplify(expr), X[:_FIT_ROWS]
+    values = evaluate(expr, X)
+    for path, node in list(nodes(expr)):
+        if isinstance(node, Call) and node.op in ("add", "sub"):
+            for i in [i for i, arg in enumerate(node.args) if isinstance(arg, Const)]:
+                trial = replace(expr, (*path, i), Const(0.0))
+                if np.allclose(evaluate(trial, X), values, rtol=1e-10, atol=0):
+                    expr = trial
+    return simplify(expr)
 
 
 def ranked(equations: Iterable[Expr], problem: Problem) -> list[Expr]:

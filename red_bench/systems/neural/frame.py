@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from red_bench.expr import Call, Const, Expr, Var, substitute
+from red_bench.expr import Call, Const, Expr, Var, fold, substitute
 from red_bench.problem import Array
 
 _INPUT_SIZES, _TARGET_SIZES = (1e-2, 1e2), (1e-3, 1e4)  # of a column's median magnitude
@@ -60,11 +60,19 @@ class Frame:
         """An equation found in this frame, in the original units and `columns`."""
         inputs: list[Expr] = []
         for column, shift, scale in zip(columns, self.shift[0], self.scale[0], strict=False):
-            moved = Var(int(column)) - shift if shift else Var(int(column))
-            inputs.append(moved if scale == 1 else moved / scale)
+            scaled = Var(int(column)) if scale == 1 else 1 / scale * Var(int(column))
+            inputs.append(scaled - shift / scale if shift else scaled)
         expr, shift, scale = substitute(expr, inputs), self.shift[0, -1], self.scale[0, -1]
+        if self.shift.any():  # so that the shifts merge with the equation's own constants
+            expr = fold(expr, lambda leaf: leaf, _multiplied_out)
         expr = expr if scale == 1 else _times(float(scale), expr)
         return expr + shift if shift else expr
+
+
+def _multiplied_out(node: Call, args: list[Expr]) -> Expr:
+    if node.op == "mul" and isinstance(args[0], Const):
+        return _times(args[0].value, args[1])
+    return Call(node.op, tuple(args))
 
 
 def _times(factor: float, expr: Expr) -> Expr:

@@ -13,7 +13,7 @@ from annotated_types import Ge, Gt, Interval, Le
 
 from red_bench.component import missing_extra
 from red_bench.errors import UserError
-from red_bench.expr import Const, Expr, evaluate, mse, simplify
+from red_bench.expr import Const, Expr, evaluate, mse
 from red_bench.problem import Array, Problem
 from red_bench.systems.base import System
 from red_bench.systems.neural import drafts, sources
@@ -82,7 +82,7 @@ class _Neural(System):
         """
         import torch
 
-        from red_bench.systems.neural.fitting import ranked
+        from red_bench.systems.neural.fitting import ranked, without_dust
 
         model, rng = self.model(), np.random.default_rng(seed)
         problem = _finite(problem, rng)
@@ -95,7 +95,7 @@ class _Neural(System):
             written = self.write(model, shown, torch.Generator().manual_seed(seed))
         distinct = [draft for draft in dict.fromkeys(written) if draft]
         best = ranked(self.complete(model, distinct, framed, rng), framed)[:_ALTERNATIVES]
-        restored = [simplify(frame.restore(expr, columns)) for expr in best]
+        restored = [without_dust(frame.restore(expr, columns), problem.X) for expr in best]
         return _defined(restored, problem) or [Const(_mean(problem))]
 
     def _framed(self, problem: Problem, model: Model) -> tuple[Array, Frame, Problem]:

@@ -13,7 +13,7 @@ from red_bench.systems.neural.drafts import (
     from_symbolicgpt,
     with_magnitudes,
 )
-from red_bench.systems.neural.fitting import fitted, fitted_within, ranked, unfitted
+from red_bench.systems.neural.fitting import fitted, fitted_within, ranked, unfitted, without_dust
 from red_bench.systems.neural.frame import Frame, strongest_columns
 
 X = np.random.default_rng(0).uniform(-3, 3, (50, 2))
@@ -105,6 +105,17 @@ def test_a_frame_is_undone_at_any_scale(size):
         slope, offset = np.polyfit(inside[:, 0], inside[:, 2], 1)
         expr = frame.restore(slope * Var(0) + offset + 0 * Var(1), np.array([2, 1]))
         np.testing.assert_allclose(evaluate(expr, table[:, ::-1]), table[:, 2], rtol=1e-9)
+
+
+def test_undoing_a_frame_leaves_no_trace():
+    table = np.column_stack([X + 5, 3 * (X[:, 0] + 5) / (X[:, 1] + 5)])
+    frame = Frame.standard(table, np.array(True))
+    inside = frame.apply(table)
+    draft = from_symbolicgpt("C*(x1+C)/(C*x2+C)+C", 2)
+    found = fitted(draft, Problem(inside[:, :2], inside[:, 2]), np.array([[3, 3, 1, 3, -1]]))
+    assert text(without_dust(frame.restore(found, np.arange(2)), X + 5), digits=9) == "3*x0/x1"
+    small = parse("1e-30*x0 + 1e-33")
+    assert without_dust(small, X) == small
 
 
 def test_ordinary_tables_are_left_as_they_are():
