@@ -21,6 +21,7 @@ PMLB_PREFIX = "pmlb:"
 #: Names that stand for several data sets, with a description.
 GROUPS: dict[str, tuple[str, Callable[[], Iterable[str]]]] = {
     "feynman-53": ("the RED paper's Feynman sets, with up to three variables", paper_sets),
+    "feynman-18": ("every third of those, for shorter runs", lambda: list(paper_sets())[::3]),
     "feynman-66": (
         "the other Feynman sets",
         lambda: [name for name, f in catalogue("feynman").items() if len(f.names) > 3],
