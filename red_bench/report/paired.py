@@ -34,27 +34,33 @@ def holm(p_values: Sequence[float]) -> Array:
     return np.minimum(stepped, 1)[np.argsort(order)]
 
 
-def paired(system: str, cases: Sequence[Case]) -> Table:
+def _compare(ratios: Array) -> tuple[list[Cell], float]:
+    """Counts, the mean ratio and its interval; and the uncorrected p-value."""
     from scipy.stats import wilcoxon
 
+    means = np.random.default_rng(0).choice(ratios, (_RESAMPLES, len(ratios))).mean(axis=1)
+    estimates = np.exp([ratios.mean(), *np.quantile(means, [0.025, 0.975])]).tolist()
+    counts = [len(ratios), int((ratios < 0).sum()), int((ratios > 0).sum())]
+    return [*counts, *estimates], wilcoxon(ratios[ratios != 0]).pvalue if ratios.any() else 1.0
+
+
+def paired(system: str, cases: Sequence[Case], sweep: str | None) -> Table:
     methods = [method for method in m.methods_of(cases) if method != "classic"]
     pairs = [(method, "classic") for method in methods]
     pairs += [("red", method) for method in methods if "red" in methods and method != "red"]
     rows: list[list[Cell]] = []
     p_values = []
-    for method, other in pairs:
-        ratios = log_ratios(unsolved(cases), method, other)
-        if len(ratios) < 2:
-            continue
-        means = np.random.default_rng(0).choice(ratios, (_RESAMPLES, len(ratios))).mean(axis=1)
-        estimates = np.exp([ratios.mean(), *np.quantile(means, [0.025, 0.975])]).tolist()
-        counts = [len(ratios), int((ratios < 0).sum()), int((ratios > 0).sum())]
-        rows.append([method, other, *counts, *estimates])
-        p_values.append(wilcoxon(ratios[ratios != 0]).pvalue if ratios.any() else 1.0)
+    for value, arm in m.grouped(unsolved(cases), lambda case: case.arm.value).items():
+        for method, other in pairs:
+            if len(ratios := log_ratios(arm, method, other)) > 1:
+                figures, p = _compare(ratios)
+                rows.append([*([value] if sweep else []), method, other, *figures])
+                p_values.append(p)
+    columns = ["Method", "Against", "Sets", "Better", "Worse", "NMSE ratio", "95% from", "to", "p"]
     return Table(
         f"paired-{system}",
         f"Paired comparisons, {system}: own picks on the unsolved sets",
-        ["Method", "Against", "Sets", "Better", "Worse", "NMSE ratio", "95% from", "to", "p"],
+        [sweep, *columns] if sweep else columns,
         [[*row, float(p)] for row, p in zip(rows, holm(p_values), strict=True)],
         "The ratio is a geometric mean over data sets of test NMSE, clipped to 1e-10..1000; below "
         "1 favours the method. The interval is a bootstrap over data sets; p is Wilcoxon's "

@@ -46,7 +46,13 @@ def _name(system: str, method: str) -> str:
     return system if method == "classic" else f"{system} + {method}"
 
 
+def _recovered_by(seconds: Array, cases: Sequence[Case], method: str) -> Array:
+    hits = [m.total_seconds(c, method) for c in cases if m.recovered([m.own_pick(c, method)])]
+    return np.searchsorted(sorted(hits), seconds, side="right") / len(cases)
+
+
 def recovery_against_time(cases: Sequence[Case]) -> Iterator[Plot]:
+    """Of several time budgets, each system is shown at whichever serves it best by that time."""
     series = [line for line in lines([case for case in cases if case.dataset.formula]) if line[2]]
     if len(series) > len(PALETTE):
         series = [line for line in series if line[1] in ("classic", "red", "red-plus")]
@@ -57,10 +63,8 @@ def recovery_against_time(cases: Sequence[Case]) -> Iterator[Plot]:
     with figure(9, 3.8) as drawn:
         axes = drawn.subplots()
         for i, (system, method, done) in enumerate(series):
-            hits = [
-                m.total_seconds(c, method) for c in done if m.recovered([m.own_pick(c, method)])
-            ]
-            share = np.searchsorted(sorted(hits), grid, side="right") / len(done)
+            arms = m.grouped(done, lambda case: case.arm.value).values()
+            share = np.max([_recovered_by(grid, arm, method) for arm in arms], axis=0)
             style = _style(i, _name(system, method))
             axes.plot(grid, 100 * share, drawstyle="steps-post", markevery=(3 * i, 30), **style)
         axes.set(xscale="log", xlabel="seconds to the answer", ylabel="% recovered", ylim=(0, 102))

@@ -71,15 +71,14 @@ class Section:
         yield overview.overview(self.cases, self.plan.sweep)
         yield from overview.problems(self.cases)
         yield overview.versions(self.cases)
-        if self.plan.sweep:
-            return
-        if self.on_folds:
+        sweep = self.plan.sweep
+        if self.on_folds and not sweep:
             yield from it.tables(self.cases)
         for system, own in paper.compared(self.cases):
-            for make in (paper.table2, paper.win_loss):
+            for make in () if sweep else (paper.table2, paper.win_loss):
                 yield make(system, own, as_paper=False)
                 yield make(system, own, as_paper=True)
-            if (table := paired.paired(system, own)).rows:
+            if (table := paired.paired(system, own, sweep)).rows:
                 yield table
 
     @cached_property

@@ -18,6 +18,8 @@ _INDEX = ".files"  # what the last report wrote, so that the next leaves nothing
 
 def _plots(section: Section) -> Iterator[Plot]:
     if section.plan.sweep:
+        if len({arm.budget for arm in section.plan.arms}) > 1:
+            yield from plots.recovery_against_time(section.cases)
         yield from plots.sweep(section.cases, section.plan.sweep)
         return
     if section.on_folds:
