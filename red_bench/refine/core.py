@@ -61,7 +61,7 @@ class _Job:
             found = self.search(start, progress)
             best = self.choose(start, found)
             if found.pick and best is not start:
-                steps = told(found.pick.steps)
+                steps = told(found.pick.steps, best.expr)
                 if start is None and len(steps) == 1:  # a constant became the answer: no news
                     steps = ()
         else:
@@ -74,7 +74,8 @@ class _Job:
         before = None if start is None else self.score(start, test)
         after = before if before and best is start else self.score(best, test)
         if before and improved and not steps:
-            steps = (Step(before.expr, after.expr, "refit" if task == "refit" else "search"),)
+            how = "refit" if task == "refit" else "search"
+            steps = told([Step(before.expr, after.expr, how)], after.expr)
         self.remark(before, after, found)
         X, options = self.everything.X, self.options
         return Answer(

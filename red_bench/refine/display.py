@@ -1,9 +1,11 @@
 """Making an equation pleasant to read without changing its error."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 from red_bench.expr import Call, Const, Expr, fold, mse, nodes
+from red_bench.expr.parse import SYMBOLS
 from red_bench.expr.tree import map_leaves
 from red_bench.methods import Step
 from red_bench.problem import Problem
@@ -80,8 +82,18 @@ def _narrowed(step: Step) -> Step:
     return Step(before, after, step.how)
 
 
-def told(steps: Sequence[Step]) -> tuple[Step, ...]:
-    """The steps without detours: two in a row on the same part are one."""
+def _functions(expr: Expr) -> Counter[str]:
+    ops = (node.op for _, node in nodes(expr) if isinstance(node, Call))
+    return Counter(op for op in ops if op not in SYMBOLS and op != "neg")
+
+
+def told(steps: Sequence[Step], answer: Expr) -> tuple[Step, ...]:
+    """The steps without detours: two in a row on the same part are one.
+
+    There are none if the last one leaves a function that the answer lacks, as one is then missing.
+    """
+    if steps and _functions(steps[-1].after) - _functions(answer):
+        return ()
     joined: list[Step] = []
     for step in steps:
         if joined and _shape(joined[-1].after) == _shape(step.before):

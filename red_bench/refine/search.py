@@ -105,6 +105,8 @@ def search(
 
     # The inputs of all rows, but never their targets, veto an equation that lacks a value there.
     if (best := pick()) and not is_defined(best):
+        if not is_defined(kept[0]):
+            context.start = None  # a method takes the first equation for the start
         kept = list(filter(is_defined, kept))
         best = pick()
     plain = best and Candidate(unguard(best.expr, X), steps=best.steps)
