@@ -110,6 +110,8 @@ class Method(Component):
     needs_system: ClassVar[bool] = True
     #: Whether it also runs where Classic's error is within the benchmark's threshold.
     always: ClassVar[bool] = False
+    #: Whether it also works without a start and without validation rows, as `refine` may ask.
+    self_sufficient: ClassVar[bool] = False
 
     def propose(self, context: Context) -> Iterator[Candidate | Expr]:
         """Yield each equation as it is found, so that a time-out keeps partial work."""

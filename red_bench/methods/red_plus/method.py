@@ -16,6 +16,7 @@ class REDPlus(Method):
     """RED with a ranked queue, new terms and factors, refitting, pruning and rounding."""
 
     always: ClassVar[bool] = True
+    self_sufficient: ClassVar[bool] = True
 
     #: The most queries.
     queries: Annotated[int, Ge(0)] = 10
