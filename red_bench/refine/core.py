@@ -8,6 +8,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from red_bench.errors import UserError
 from red_bench.expr import (
@@ -38,7 +39,8 @@ _ALTERNATIVES = 2  # shorter ones, and as many longer ones
 def refine(request: Request, progress: Progress | None = None) -> Answer:
     if request.options.task == "search":
         engines(request)  # so that a wrong name fails at once
-    with np.errstate(all="ignore"):
+    # On matrices this small, more threads only wait for each other, and may change the last bits.
+    with threadpool_limits(1), np.errstate(all="ignore"):
         return _Job(request).run(progress)
 
 

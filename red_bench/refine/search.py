@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from red_bench.errors import UserError
 from red_bench.expr import Expr, evaluate, text, unguard
@@ -69,7 +70,7 @@ def search(
     system, method = engines(request)
     options, X = request.options, request.data.problem.X
     context = Context(rows.train, rows.validation, system, ("refine", options.seed), start)
-    if not len(rows.validation) and options.method != "red-plus":
+    if not len(rows.validation) and not method.self_sufficient:
         context.validation = rows.train
     context.jobs = options.jobs
     kept = [] if start is None else [Candidate(start)]
@@ -78,8 +79,9 @@ def search(
     method.warm_up()
     context.deadline = time.monotonic() + options.seconds
     try:
-        with _interrupted_after(options.seconds + _GRACE):
-            if start is None and method.needs and options.method != "red-plus":
+        # Warming up may have loaded libraries that the caller's limit on threads did not know.
+        with threadpool_limits(1), _interrupted_after(options.seconds + _GRACE):
+            if start is None and method.needs and not method.self_sufficient:
                 context.start = context.search(context.seen)
                 kept.append(Candidate(context.start))
             for proposal in method.propose(context):

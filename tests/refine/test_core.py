@@ -4,6 +4,7 @@ import signal
 import numpy as np
 import pytest
 from scipy.optimize import curve_fit
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from red_bench.data.tables import Dataset
 from red_bench.errors import UserError
@@ -136,6 +137,17 @@ def test_a_fixed_part_survives_and_operators_are_kept_to():
         "mul",
         "neg",
     }
+
+
+def test_the_search_keeps_numeric_libraries_to_one_thread():
+    counts = set()
+
+    def look(expr):
+        counts.update(pool["num_threads"] for pool in threadpool_info())
+
+    with threadpool_limits(2):
+        refine(X, 2 * X, "x", progress=look)
+        assert counts == {1} and 2 in {pool["num_threads"] for pool in threadpool_info()}
 
 
 def test_ctrl_c_keeps_the_best_so_far():
