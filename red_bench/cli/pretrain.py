@@ -1,7 +1,6 @@
 """`red-bench pretrain`"""
 
 import math
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +8,13 @@ import click
 
 from red_bench.component import missing_extra
 from red_bench.errors import UserError
-from red_bench.systems.neural.presets import PRESETS
 
 
 @click.command()
-@click.argument("system", type=click.Choice(list(PRESETS["small"])), metavar="SYSTEM")
+@click.argument("system", type=click.Choice(["nesymres", "symbolicgpt", "e2e"]), metavar="SYSTEM")
 @click.option(
     "--preset",
-    type=click.Choice(list(PRESETS)),
+    type=click.Choice(["small", "gpu", "smoke"]),
     default="small",
     show_default=True,
     help="Sizes and budget: `small` for one CPU core, `gpu` for a GPU, `smoke` for a quick check.",
@@ -58,6 +56,8 @@ def pretrain(
     """
     if reason := missing_extra("torch", "neural") or missing_extra("safetensors", "neural"):
         raise UserError(reason)
+    from red_bench.bench.backends import cores
+    from red_bench.systems.neural.presets import PRESETS
     from red_bench.systems.neural.training import train
 
     plan = PRESETS[preset][system]
@@ -68,7 +68,7 @@ def pretrain(
         out or Path("results", "pretrain", preset),
         seed=seed,
         device=device,
-        jobs=jobs or (min(os.cpu_count() or 1, 16) if preset == "gpu" else 1),
+        jobs=jobs or (min(cores(), 16) if preset == "gpu" else 1),
         seconds=60 * minutes if minutes else math.inf,
     )
     state = "Finished" if outcome.step >= plan.steps else "Paused; run the command again to go on"
