@@ -16,7 +16,7 @@ from red_bench.pages import csv_cell
 _SCORES = ("equation", "train_mse", "test_mse", "test_nmse", "operators", "recovered")
 COLUMNS = (
     *("dataset", "seed", "system", "method", "status", *_SCORES, "queries", "seconds"),
-    *("fold", "sweep", "test_r2", "terms", "srbench", "cause"),
+    *("fold", "sweep", "test_r2", "terms", "srbench", "cause", "version"),
 )
 
 
@@ -60,7 +60,7 @@ class Results:
 
 
 def _row(case: Case, method: str, outcome: Outcome) -> dict[str, Any]:
-    row = case.labels() | {"method": method}
+    row = case.labels() | {"method": method, "version": case.system.version}
     row |= {key: outcome.get(key) for key in ("status", "queries", "srbench", "cause")}
     if "seconds" in outcome:
         row["seconds"] = f"{outcome['seconds']:.4f}"

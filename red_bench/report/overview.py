@@ -99,3 +99,9 @@ def versions(cases: Sequence[Case]) -> Table:
         rows.append([name, case.system.version or "unavailable", shown])
     columns = ["System", "Engine or weights", "Settings"]
     return Table("systems", "What stood behind each name", columns, rows, topic="Overview")
+
+
+def tables(cases: Sequence[Case], sweep: str | None) -> Iterator[Table]:
+    yield overview(cases, sweep)
+    yield from problems(cases)
+    yield versions(cases)

@@ -87,9 +87,7 @@ def table2(system: str, cases: Sequence[Case], as_paper: bool) -> Table:
     view = "the paper's pick (best on TEST rows)" if as_paper else "own pick"
     slug = f"table2-{system}{'-papers-pick' if as_paper else ''}"
     title = f"Table 2, {system}: {view}"
-    return Table(
-        slug, title, columns, rows, f"{note} Made with {cases[0].system.version}.", topic=system
-    )
+    return Table(slug, title, columns, rows, note, topic=system)
 
 
 def win_loss(system: str, cases: Sequence[Case], as_paper: bool) -> Table:

@@ -1,7 +1,7 @@
 """Which tables a report holds. Runs of one protocol share a section."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -68,18 +68,16 @@ class Section:
         return f"{self.title}: {self.summary()}"
 
     def _tables(self) -> Iterator[Table]:
-        yield overview.overview(self.cases, self.plan.sweep)
-        yield from overview.problems(self.cases)
-        yield overview.versions(self.cases)
         sweep = self.plan.sweep
+        yield from overview.tables(self.cases, sweep)
         if self.on_folds and not sweep:
             yield from it.tables(self.cases)
         for system, own in paper.compared(self.cases):
-            for make in () if sweep else (paper.table2, paper.win_loss):
-                yield make(system, own, as_paper=False)
-                yield make(system, own, as_paper=True)
-            if (table := paired.paired(system, own, sweep)).rows:
-                yield table
+            makers = () if sweep else (paper.table2, paper.win_loss)
+            tables = [make(system, own, as_paper) for make in makers for as_paper in (False, True)]
+            for table in (*tables, paired.paired(system, own, sweep)):
+                if table.rows:
+                    yield replace(table, note=f"{table.note} Made with {own[0].system.version}.")
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -102,4 +100,4 @@ def load_sections(folders: Sequence[Path]) -> list[Section]:
 
 def closing_tables(results: Results) -> list[Table]:
     """What a run prints when it ends."""
-    return [overview.overview(results.cases, results.plan.sweep), *overview.problems(results.cases)]
+    return list(overview.tables(results.cases, results.plan.sweep))
