@@ -1,5 +1,6 @@
 """Where bundled files and caches live."""
 
+import csv
 import os
 from pathlib import Path
 
@@ -19,3 +20,9 @@ def typed_or_bundled(path: str | Path) -> Path:
     """The path as typed if it exists, else the bundled file of that name, if there is one."""
     typed = Path(path)
     return BUNDLED / typed if not typed.exists() and (BUNDLED / typed).is_file() else typed
+
+
+def bundled_rows(name: str) -> list[dict[str, str]]:
+    """The rows of `datasets/<name>.csv`."""
+    with (BUNDLED / "datasets" / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))

@@ -105,18 +105,18 @@ class _Planner:
     def arm(self, value: Any) -> Arm:
         config = self.config
         fields = {field.name: getattr(config, field.name) for field in dataclasses.fields(Sampling)}
-        methods = self.methods()
+        sampling, methods = Sampling(**fields), self.methods()
         systems = []
         for place, entry in self.entries("systems", SystemEntry):
             with at(*place):
                 systems.append(self.system(entry, methods))
         return Arm(
             value=value,
-            sampling=Sampling(**fields),
+            sampling=sampling,
             threshold=config.threshold,
             budget=config.budget,
             limits=config.limits,
-            datasets=self.datasets(Sampling(**fields)),
+            datasets=self.datasets(sampling),
             systems=systems,
             methods=list(methods.values()),
         )
@@ -225,7 +225,6 @@ class _Planner:
                 always=instance.always if entry.always is None else entry.always,
             )
 
-        entries = self.entries("methods", MethodEntry)
-        for place, entry in sorted(entries, key=lambda pair: pair[1].name != "classic"):
+        for place, entry in self.entries("methods", MethodEntry):
             add(place, entry, ())
         return dict(sorted(planned.items(), key=lambda item: item[0] != "classic"))

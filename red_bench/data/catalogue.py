@@ -1,17 +1,15 @@
 """The bundled catalogues of formulas: one CSV file each in `datasets/`."""
 
-import csv
 from functools import cache
 
 from red_bench.data.formula import Formula
-from red_bench.paths import BUNDLED
+from red_bench.paths import bundled_rows
 
 
 @cache
 def catalogue(name: str) -> dict[str, Formula]:
     """The formulas of `datasets/<name>.csv`, by data set name."""
-    with (BUNDLED / "datasets" / f"{name}.csv").open(encoding="utf-8", newline="") as file:
-        return {row["name"]: _formula(row) for row in csv.DictReader(file)}
+    return {row["name"]: _formula(row) for row in bundled_rows(name)}
 
 
 def _formula(row: dict[str, str]) -> Formula:

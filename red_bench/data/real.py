@@ -4,20 +4,17 @@ They may not be redistributed, so `datasets/real_files.csv` pins where each file
 hashes to. `datasets/real_sets.csv` names each set's columns and gives the credit.
 """
 
-import csv
 from dataclasses import astuple, dataclass
-from pathlib import Path
 
 import numpy as np
 
 from red_bench.data.dataset import Rows, Source
 from red_bench.download import fetch
 from red_bench.errors import UserError
-from red_bench.paths import BUNDLED
+from red_bench.paths import BUNDLED, bundled_rows
 from red_bench.problem import Array, Problem
 
 _FILES = BUNDLED / "datasets" / "real_files.csv"
-_SETS = BUNDLED / "datasets" / "real_sets.csv"
 
 
 @dataclass(frozen=True)
@@ -57,19 +54,14 @@ class RealSet(Source):
         return [len(self.names), [list(astuple(part)[1:]) for part in self.parts]]
 
 
-def _records(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def _real_sets() -> dict[str, Source]:
     parts: dict[str, list[Part]] = {}
-    for row in _records(_FILES):
+    for row in bundled_rows(_FILES.stem):
         numbers = [int(row[key]) for key in ("fold", "header_rows", "training_rows")]
         parts.setdefault(row["dataset"], []).append(Part(row["url"], row["sha256"], *numbers))
     return {
         row["name"]: RealSet(tuple(row["inputs"].split()), tuple(parts[row["files"]]))
-        for row in _records(_SETS)
+        for row in bundled_rows("real_sets")
     }
 
 

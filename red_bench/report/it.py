@@ -1,15 +1,14 @@
 """The Interaction-Transformation experiment: medians over folds, beside the published ones."""
 
-import csv
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from red_bench.bench.cases import Case
-from red_bench.paths import BUNDLED
+from red_bench.paths import bundled_rows
 from red_bench.report import measures as m
-from red_bench.report.overview import lines
+from red_bench.report.overview import line_name, lines
 from red_bench.report.table import Cell, Table, show
 
 #: Median test RMSE and size, by system and then by data set.
@@ -24,19 +23,16 @@ def medians(cases: Sequence[Case]) -> Medians:
             picks = [m.own_pick(case, method) for case in runs]
             rmse = m.quantile(math.sqrt(m.error(pick, "test_mse")) for pick in picks)
             size = m.median_of(picks, "terms")
-            name = system if method == "classic" else f"{system} + {method}"
+            name = line_name(system, method)
             found.setdefault(name, {})[dataset] = (rmse or 0.0, math.nan if size is None else size)
     return found
 
 
 def published() -> Medians:
     found: Medians = {}
-    with (BUNDLED / "datasets" / "it_published.csv").open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            found.setdefault(row["system"], {})[row["dataset"]] = (
-                float(row["rmse"]),
-                float(row["size"]),
-            )
+    for row in bundled_rows("it_published"):
+        figures = float(row["rmse"]), float(row["size"])
+        found.setdefault(row["system"], {})[row["dataset"]] = figures
     return found
 
 

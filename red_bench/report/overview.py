@@ -16,6 +16,10 @@ def lines(cases: Sequence[Case]) -> Iterator[tuple[str, str, list[Case]]]:
             yield system, method, m.settled(own, method)
 
 
+def line_name(system: str, method: str) -> str:
+    return system if method == "classic" else f"{system} + {method}"
+
+
 def _loosely(case: Case, method: str) -> bool:
     name = method if m.status(case, method) == "ok" else "classic"
     return bool(name in case.outcomes and case.outcomes[name].get("srbench"))

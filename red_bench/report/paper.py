@@ -1,6 +1,5 @@
 """The RED paper's Table 2 and win-loss matrices, for one system."""
 
-import csv
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
@@ -10,7 +9,7 @@ from red_bench.bench.cases import Case
 from red_bench.bench.outcome import Score
 from red_bench.data.catalogue import paper_sets
 from red_bench.data.split import Sampling
-from red_bench.paths import BUNDLED
+from red_bench.paths import bundled_rows
 from red_bench.report import measures as m
 from red_bench.report.table import Cell, Table, show
 
@@ -20,8 +19,7 @@ _PUBLISHED = ("completed", "mse_q2", "mse_q3", "operators", "seconds")
 
 @cache
 def _published() -> dict[tuple[str, str], dict[str, str]]:
-    with (BUNDLED / "datasets" / "red_published.csv").open(encoding="utf-8") as file:
-        return {(row["system"], row["method"]): row for row in csv.DictReader(file)}
+    return {(row["system"], row["method"]): row for row in bundled_rows("red_published")}
 
 
 def _is_papers_experiment(cases: Sequence[Case]) -> bool:

@@ -14,7 +14,7 @@ from red_bench.pages.figures import GREY, PALETTE, figure, label, svg
 from red_bench.problem import Array
 from red_bench.report import it
 from red_bench.report import measures as m
-from red_bench.report.overview import lines
+from red_bench.report.overview import line_name, lines
 
 _MARKERS = "osD^vP*X><h"
 _FLOOR = 1e-10  # errors below this are all exact, and would stretch a log axis for nothing
@@ -42,10 +42,6 @@ def _style(index: int, name: str) -> dict[str, Any]:
     return {"color": colour, "marker": marker, "markersize": 5, "label": label(name)}
 
 
-def _name(system: str, method: str) -> str:
-    return system if method == "classic" else f"{system} + {method}"
-
-
 def _recovered_by(seconds: Array, cases: Sequence[Case], method: str) -> Array:
     hits = [m.total_seconds(c, method) for c in cases if m.recovered([m.own_pick(c, method)])]
     return np.searchsorted(sorted(hits), seconds, side="right") / len(cases)
@@ -65,7 +61,7 @@ def recovery_against_time(cases: Sequence[Case]) -> Iterator[Plot]:
         for i, (system, method, done) in enumerate(series):
             arms = m.grouped(done, lambda case: case.arm.value).values()
             share = np.max([_recovered_by(grid, arm, method) for arm in arms], axis=0)
-            style = _style(i, _name(system, method))
+            style = _style(i, line_name(system, method))
             axes.plot(grid, 100 * share, drawstyle="steps-post", markevery=(3 * i, 30), **style)
         axes.set(xscale="log", xlabel="seconds to the answer", ylabel="% recovered", ylim=(0, 102))
         caption = "The share of runs that ended with the true formula within the given time."
@@ -137,7 +133,7 @@ def sweep(cases: Sequence[Case], name: str) -> Iterator[Plot]:
                 arms = m.grouped(done, lambda case: case.arm.value)
                 heights = [measure([m.own_pick(c, method) for c in arm]) for arm in arms.values()]
                 axes.plot(
-                    [values.index(v) for v in arms], heights, **_style(i, _name(system, method))
+                    [values.index(v) for v in arms], heights, **_style(i, line_name(system, method))
                 )
             axes.set(title=title, **{"yscale": "log"} if "MSE" in title else {"ylim": (0, None)})
             axes.set_xticks(range(len(values)), [label(str(value)) for value in values])
