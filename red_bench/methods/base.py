@@ -40,6 +40,10 @@ class Candidate:
     steps: tuple[Step, ...] = ()
 
 
+def _checked(answer: Expr, problem: Problem, system: System) -> Expr:
+    return simplify(require_tree(answer, problem.X.shape[1], type(system).__name__))
+
+
 @dataclass
 class Context:
     """All that a method may use. It never holds test rows."""
@@ -81,8 +85,7 @@ class Context:
     def search(self, problem: Problem, system: System | None = None) -> Expr:
         """One counted, seeded query of the system, or of another one."""
         system = system or self.system
-        answer = system.fit(problem, self.next_seed())
-        return simplify(require_tree(answer, problem.X.shape[1], type(system).__name__))
+        return _checked(system.fit(problem, self.next_seed()), problem, system)
 
     def search_many(self, problems: Sequence[Problem]) -> list[list[Expr]]:
         """One query per problem, each answered with all the system's alternatives."""
@@ -92,7 +95,10 @@ class Context:
                 answers = list(threads.map(self.system.alternatives, problems, seeds))
         else:
             answers = list(map(self.system.alternatives, problems, seeds))
-        return [[simplify(expr) for expr in answer] for answer in answers]
+        return [
+            [_checked(expr, problem, self.system) for expr in answer]
+            for problem, answer in zip(problems, answers, strict=True)
+        ]
 
     def out_of_time(self) -> bool:
         self.cut_short = time.monotonic() >= self.deadline

@@ -32,6 +32,8 @@ from red_bench.refine.roles import adjustable, measurable, was_fitted
 from red_bench.refine.search import Found, Progress, engines, search
 from red_bench.refine.split import FEW_ROWS, SEARCH_ROWS, split
 from red_bench.seeds import rng_for
+from red_bench.systems.sieve.judge import Judge
+from red_bench.systems.sieve.polish import coefficients, keeps_its_bends
 
 _ALTERNATIVES = 2  # shorter ones, and as many longer ones
 
@@ -148,7 +150,9 @@ class _Job:
 
     def form(self, expr: Expr) -> Form:
         """A found equation, fitted to all but the test rows. Round numbers stay as they are."""
-        paths = adjustable(expr, self.sample, self.request.fixed)
+        paths, judge = adjustable(expr, self.sample, self.request.fixed), Judge(self.sample)
+        if keeps_its_bends(judge.measure(expr), judge):
+            paths = sorted(set(paths) & set(coefficients(expr)))
         free = [path for path in paths if was_fitted(subtree(expr, path))]
         return self.fitted(Form.of(expr, self.columns, free), self.seen)
 
@@ -229,9 +233,13 @@ class _Job:
         paths = measurable(final, self.sample, self.request.fixed)
         measured = Form.of(final, self.columns, paths)
         errors = measured.standard_errors(self.everything).tolist()
+        held = [subtree(form.skeleton, path) for path in paths]
+        fitted = [not isinstance(part, Const) or was_fitted(part) for part in held]
         return tuple(
-            Constant(value, error, fitted=not isinstance(subtree(form.skeleton, path), Const))
-            for path, value, error in zip(paths, measured.values.tolist(), errors, strict=True)
+            Constant(value, error, fitted=is_fitted)
+            for value, error, is_fitted in zip(
+                measured.values.tolist(), errors, fitted, strict=True
+            )
         )
 
     def alternatives(self, best: Form, others: list[Expr]) -> tuple[Scored, ...]:

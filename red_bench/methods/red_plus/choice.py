@@ -4,14 +4,15 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from red_bench.expr import Const, Expr, Var, mse, unguard
+from red_bench.expr import Const, Expr, Var, unguard
 from red_bench.expr.tree import map_leaves
 from red_bench.methods.red_plus.fixed import Fixed
 from red_bench.problem import Problem
 from red_bench.systems.sieve import polish as polishing
-from red_bench.systems.sieve.judge import Fit, Judge, for_choosing, spread
+from red_bench.systems.sieve.judge import MANY_ROWS, Fit, Judge, for_choosing, spread
 from red_bench.systems.sieve.length import is_parameter, length, parameter_count
 from red_bench.systems.sieve.linearised import loosen
+from red_bench.systems.sieve.smoother import padded
 
 CHOICE_ROWS = 8000  # of each of train and validation that a choice looks at
 _RESTARTS = 8
@@ -76,27 +77,28 @@ def ranking(equations: Sequence[Expr], train: Problem, validation: Problem) -> l
     """The indices of the contenders, best first. Of equations with one form, only the last is in.
 
     Constants are refitted on the training rows alone, so that the validation rows are new to every
-    equation. The description length is then taken over both.
+    equation. The description length is then taken over both. Where no law was found, equations are
+    judged as they stand, on made-up rows too.
     """
     train, validation = spread(train, CHOICE_ROWS), spread(validation, CHOICE_ROWS)
     plain = Judge(train.join(validation))
     tidy = [plain.tidy(expr) for expr in equations]
+
+    def leading(scores: list[float]) -> list[int]:
+        latest = {_form(tidy[i]): i for i, score in enumerate(scores) if score < np.inf}
+        return sorted(latest.values(), key=scores.__getitem__)[:_CONTENDERS] or [0]
+
     given = [plain.measure(expr) for expr in tidy]
-    leader = min(given, key=plain.score)
-    empirical = len(validation) >= 20 and leader.error < np.inf and plain.is_empirical(leader)
-    scores = dict(enumerate(map(plain.empirical_score if empirical else plain.score, given)))
-    latest = {_form(tidy[i]): i for i in scores if scores[i] < np.inf}
-    contenders = sorted(latest.values(), key=scores.__getitem__)[:_CONTENDERS] or [0]
-    judge = plain if empirical else for_choosing(plain, leader.expr)
+    scores = list(map(plain.score, given))
+    if plain.is_empirical(leader := given[int(np.argmin(scores))]):
+        wider = padded(plain.on(spread(plain.problem, MANY_ROWS)))
+        return leading([wider.empirical_score(wider.measure(expr)) for expr in tidy])
+    contenders, judge = leading(scores), for_choosing(plain, leader.expr)
     fitter = judge.part(np.arange(len(train)))
     for i in contenders:
-        if judge.exact(fit := judge.measure(tidy[i])):
-            scores[i] = judge.score(fit)
-        elif empirical:  # each was selected for its training error, so the other rows count as much
-            expr, error = fitter.fit(tidy[i], 20, 1e-3)
-            scores[i] = judge.empirical_score(Fit(expr, (error + mse(expr, validation)) / 2))
-        else:
-            scores[i] = judge.score(judge.measure(fitter.fit(tidy[i], 40, 1e-5).expr))
+        if not judge.exact(fit := judge.measure(tidy[i])):
+            fit = judge.measure(fitter.fit(tidy[i], 40, 1e-5).expr)
+        scores[i] = judge.score(fit)
     return sorted(contenders, key=lambda i: (round(scores[i], 3), -i))
 
 

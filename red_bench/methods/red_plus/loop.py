@@ -58,7 +58,7 @@ class Loop:
         self._learned: dict[Expr, None] = {}
         self._columns = relevant(judge)
         self.queue = Queue(judge)
-        self._restart(judge.on(tempered(judge.problem)))
+        self._restart(judge.on(tempered(judge.problem)) if judge.problem.weights is None else judge)
 
     def _restart(self, judge: Judge) -> None:
         self.judge, self.front = judge, Front(judge)
@@ -108,7 +108,7 @@ class Loop:
             seeds += [State(s.fit, 0, s.steps, raw=s.raw) for s in dict.fromkeys(kept)]
         answers = [self.judge.fit(Const(0.0)).expr]
         if self.allowance.queries and not self.context.out_of_time():
-            answers += self._answers([self._plain.problem])[0]
+            answers += self._answers([self._plain.real])[0]
         for family, answer in enumerate(answers, start=1):
             for column in self.judge.required - variables(answer):
                 answer = answer + 0.0 * Var(column)

@@ -14,6 +14,7 @@ from red_bench.methods.red_plus.pool import State
 from red_bench.systems.sieve.judge import MANY_ROWS, ROWS, Fit, Judge, for_choosing, spread
 from red_bench.systems.sieve.length import LONGEST, length
 from red_bench.systems.sieve.polish import finished, on_all_rows, polish, settle
+from red_bench.systems.sieve.smoother import padded
 
 
 def _outline(expr: Expr) -> Expr:
@@ -41,25 +42,37 @@ class Session:
 
     def _search(self, allowance: Allowance) -> Iterator[Candidate]:
         """Search on a few rows, and then on many if much of the target is left unexplained."""
-        start, steps = self.start, tuple[Step, ...]()
+        start, steps, effort = self.start, tuple[Step, ...](), allowance.work
         if not self.whole.y.any() and not self.whole.required:
             start = None  # its constants would only shrink towards the answer, 0
-        many = self.whole.on(spread(self.train, MANY_ROWS))
-        if len(self.train) <= ROWS or start is None or length(start) <= LONGEST:
-            share = 1.0 if len(self.train) <= 1.5 * ROWS else 0.7
+        many = self.whole.on(spread(self.whole.problem, MANY_ROWS))
+        has_more = len(self.train) > 1.5 * ROWS
+        if len(self.train) > ROWS and start is not None and length(start) > LONGEST:
+            is_empirical = many.is_empirical(many.measure(start))
+        else:
             few = self.whole.on(spread(self.train, ROWS))
-            loop = Loop(self.context, few, allowance._replace(work=share * allowance.work))
+            loop = Loop(
+                self.context, few, allowance._replace(work=effort * (0.7 if has_more else 1))
+            )
             yield from self._follow(loop, start, steps)
-            if share == 1 or not self.front or loop.front.exact or self.context.out_of_time():
+            if not self.front or loop.front.exact or self.context.out_of_time():
                 return
             fits = {state: many.fit(state.fit.expr, 20, 1e-3) for state in self.front}
             leader = min(fits, key=lambda state: many.score(fits[state]))
-            if not many.leaves_much(fits[leader]):
+            is_empirical = many.is_empirical(fits[leader])
+            if not is_empirical and not (has_more and many.leaves_much(fits[leader])):
                 return
             start, steps = leader.fit.expr, leader.steps
-            work, queries = allowance.work - loop.judge.work, allowance.queries - loop.asked
-            allowance = allowance._replace(work=work, queries=max(queries, allowance.queries > 0))
-        yield from self._follow(Loop(self.context, many, allowance), start, steps)
+            queries = max(allowance.queries - loop.asked, allowance.queries > 0)
+            allowance = allowance._replace(work=effort - loop.judge.work, queries=queries)
+        if is_empirical:  # edits gain little on such an equation
+            judge, allowance = (
+                padded(many),
+                allowance._replace(work=min(allowance.work, effort / 2)),
+            )
+        else:
+            judge = self.whole.on(spread(self.train, MANY_ROWS))
+        yield from self._follow(Loop(self.context, judge, allowance), start, steps)
 
     def _follow(
         self, loop: Loop, start: Expr | None, steps: tuple[Step, ...]

@@ -1,11 +1,13 @@
 """Long sums, for measurements that follow no short law.
 
 As in MARS (Friedman, 1991), each new term is an earlier term, or a part of one, times a function of
-one variable. Terms that later ones make idle are dropped again.
+one variable. The sum starts as a plane, since correlated columns may help only together, and then
+grows and shrinks in turn, so that later terms can replace earlier ones.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,38 @@ Term = tuple[int, ...]
 _MOST_FACTORS = 3
 _MOST_COLUMNS = 100
 _SPREAD = 0.004  # the least share of the rows that a term must rest on
+_ROUNDS = 3
+_TERM_LENGTH = 7  # on average, in a sum with as many terms as it may have
+
+
+class _Parent(NamedTuple):
+    """A term's values, and facts about its product with each factor."""
+
+    column: Array
+    #: The inner product with the misfit.
+    pull: Array
+    #: The squared norm of the part that the sum lacks, and the least that is worth a try.
+    new: Array
+    least: Array
+
+
+class _Stage(NamedTuple):
+    """A sum on the way down."""
+
+    weights: dict[Term, float]
+    length: float
+    cost: float
+
+
+def _without(term: Term, factor: int) -> Term:
+    at = term.index(factor)
+    return term[:at] + term[at + 1 :]
+
+
+def _relatives(terms: Iterable[Term]) -> list[Term]:
+    """What new terms are made from: these, these less one factor, and their factors."""
+    found = [r for t in terms for r in (t, *[_without(t, i) for i in t], *[(i,) for i in t])]
+    return [term for term in dict.fromkeys(found) if len(term) < _MOST_FACTORS]
 
 
 class _Sum:
@@ -29,83 +63,121 @@ class _Sum:
 
     def __init__(self, judge: Judge, bank: Bank):
         self.judge, self.bank = judge, bank
-        self.terms: list[Term] = [()]
-        self.parents: dict[Term, tuple[Array, Array, Array]] = {}
-        self.basis = span([judge.scale], np.empty((0, len(judge.y))))
+        self.target = judge.y * judge.scale
+        self.terms: list[Term] = []
+        self.parents: dict[Term, _Parent] = {}
+        self.basis = np.empty((0, len(judge.y)))
         self.fourth = np.square(bank.squares)
 
     def column(self, term: Term) -> Array:
         return self.judge.scale * np.prod(self.bank.values[list(term)], axis=0)
 
-    def length(self, term: Term) -> float:
+    def _length(self, term: Term) -> float:
         return PARAMETER + 1 + sum(self.bank.lengths[i] + 1 for i in term)
 
-    def _adopt(self, parents: list[Term]) -> None:
-        """Keep, for each parent, its products' squared norms and how much of them is new."""
+    def _misfit(self) -> Array:
+        return beyond(self.basis, self.target)
+
+    def adopt(self, parents: Iterable[Term]) -> None:
         for parent in parents:
-            if parent not in self.parents and len(parent) < _MOST_FACTORS:
+            if parent not in self.parents:
                 column = self.column(parent)
+                products = (np.vstack([self._misfit(), self.basis]) * column) @ self.bank.values.T
                 whole = self.bank.squares @ np.square(column)
-                new = whole - np.square((self.basis * column) @ self.bank.values.T).sum(axis=0)
+                new = whole - np.square(products[1:]).sum(axis=0)
                 # A term that rests on a few rows would fit their noise.
                 rows = np.square(whole) / (self.fourth @ column**4)
                 least = np.where(rows > 3 + _SPREAD * len(column), 1e-9 * whole, np.inf)
-                self.parents[parent] = column, new, least
+                self.parents[parent] = _Parent(column, products[0].copy(), new, least)
 
-    def grow(self, price: float) -> bool:
-        """Add the term that most lowers the log error plus `price` times its length."""
-        last = self.terms[-1]
-        self._adopt([last, *[last[:i] + last[i + 1 :] for i in range(len(last))]])
-        self._adopt([(i,) for i in last])
-        misfit = beyond(self.basis, self.judge.y * self.judge.scale)
-        columns, new, least = map(np.array, zip(*self.parents.values(), strict=True))
-        gains = np.square((columns * misfit) @ self.bank.values.T) / (new * (misfit @ misfit))
-        sizes = np.array([self.length(p) for p in self.parents])[:, None] + self.bank.lengths + 1
-        worth = np.where(new > least, gains / sizes**0.7, 0.0)
-        parent, factor = np.unravel_index(worth.argmax(), worth.shape)
-        term = tuple(sorted([*list(self.parents)[parent], int(factor)]))
+    def _account(self, direction: Array, sign: int) -> None:
+        """Tell the parents that the sum has lost (+1) or gained (-1) a direction."""
+        if self.parents:
+            columns = np.array([parent.column for parent in self.parents.values()])
+            products, along = (columns * direction) @ self.bank.values.T, direction @ self.target
+            for (_, pull, new, _), product in zip(self.parents.values(), products, strict=True):
+                pull += sign * along * product
+                new += sign * np.square(product)
+
+    def add(self, term: Term) -> bool:
         basis = span([self.column(term)], self.basis)
-        gain = gains[parent, factor]
-        if len(basis) == len(self.basis) or not gain > price * sizes[parent, factor]:
+        if is_new := len(basis) > len(self.basis):
+            self.terms, self.basis = [*self.terms, term], basis
+            self._account(basis[-1], -1)
+        return is_new
+
+    def grow(self, demand: float) -> bool:
+        """Add the term that gains most for its length, if that is `demand` nats a unit."""
+        _, pulls, news, leasts = zip(*self.parents.values(), strict=True)
+        new, least = np.array(news), np.array(leasts)
+        gains = np.square(pulls) / (new * np.square(self._misfit()).sum())
+        sizes = np.array([self._length(p) for p in self.parents])[:, None] + self.bank.lengths + 1
+        worth = np.where(new > least, gains / sizes**0.7, 0.0)
+        best = np.unravel_index(worth.argmax(), worth.shape)
+        term = tuple(sorted([*list(self.parents)[best[0]], int(best[1])]))
+        nats = gains[best] * self.judge.rows / 2
+        if not (worth[best] and nats > demand * sizes[best] and self.add(term)):
             return False
-        taken = np.square((columns * basis[-1]) @ self.bank.values.T)
-        for (_, own, _), share in zip(self.parents.values(), taken, strict=True):
-            own -= share
-        self.terms, self.basis = [*self.terms, term], basis
+        self.adopt(_relatives([term]))
         return True
 
-    def pruned(self) -> Iterator[dict[Term, float]]:
-        """The weights of the sum, then again after each removal of its least useful term."""
-        terms, target = list(self.terms), self.judge.y * self.judge.scale
+    def stages(self) -> Iterator[_Stage]:
+        """The sum, then again after each removal of the term that does least for its length."""
+        terms, misfit = list(self.terms), self._misfit()
+        error, target = misfit @ misfit + self.judge.floor, self.basis @ self.target
         columns = np.array([self.column(term) for term in terms]) @ self.basis.T
-        while len(terms) > 1:
-            inverse = np.linalg.pinv(columns.T, 1e-14)
-            weights = inverse @ (self.basis @ target)
-            yield dict(zip(terms, weights.tolist(), strict=True))
-            sizes = np.array([self.length(term) for term in terms])
-            worst = 1 + int((weights**2 / np.vecdot(inverse, inverse) / sizes)[1:].argmin())
+        norms = np.linalg.norm(columns, axis=1)
+        inverse = np.linalg.pinv(columns.T / norms, 1e-14) / norms[:, None]
+        while True:
+            weights, size = inverse @ target, self._factored_length(terms)
+            cost = self.judge.empirical_cost(error, size)
+            yield _Stage(dict(zip(terms, weights.tolist(), strict=True)), size, cost)
+            if len(terms) == 1:
+                return
+            # A factor that several terms share is written once, or nearly.
+            counts = Counter(factor for term in terms for factor in set(term))
+            own = [sum((self.bank.lengths[i] + 1) / counts[i] ** 0.5 for i in t) for t in terms]
+            rises = weights**2 / np.vecdot(inverse, inverse)
+            worst = 1 + int((rises / (PARAMETER + 1 + np.array(own)))[1:].argmin())
+            lost = inverse[worst] / np.linalg.norm(inverse[worst])
+            error, inverse = error + rises[worst], np.delete(inverse, worst, axis=0)
+            inverse -= np.outer(inverse @ lost, lost)
             del terms[worst]
-            columns = np.delete(columns, worst, axis=0)
+
+    def keep(self, terms: Collection[Term]) -> None:
+        wanted = [(), *_relatives(terms)]
+        self.parents = {term: parent for term, parent in self.parents.items() if term in wanted}
+        old, self.terms = self.basis, list(terms)
+        self.basis = span([self.column(term) for term in terms], old[:0])
+        turns = np.linalg.svd(self.basis @ old.T)[2]
+        for direction in turns[len(self.basis) :] @ old:
+            self._account(direction, +1)
+
+    def _commonest(self, terms: Iterable[Term]) -> int | None:
+        """The factor that saves most when it is taken out."""
+        counts = Counter(factor for term in terms for factor in set(term))
+        return max(counts, key=lambda i: (counts[i] - 1) * (self.bank.lengths[i] + 1), default=None)
+
+    def _factored_length(self, terms: list[Term]) -> float:
+        size = 0.0
+        while (factor := self._commonest(terms)) is not None:
+            inside = [_without(term, factor) for term in terms if factor in term]
+            size += self._factored_length(inside) + self.bank.lengths[factor] + 2
+            terms = [term for term in terms if factor not in term]
+        return size + (PARAMETER if terms else -1)
 
     def factored(self, weights: dict[Term, float]) -> Expr:
-        """The sum, with the factor that saves most taken out, and so on."""
-        counts = Counter(factor for term in weights for factor in set(term))
-        if not counts:
+        if (factor := self._commonest(weights)) is None:
             return loosened(weights[()]) if weights else Const(0.0)
-        factor = max(counts, key=lambda i: (counts[i] - 1) * (self.bank.lengths[i] + 1))
-        inside, outside = {}, {}
-        for term, weight in weights.items():
-            if factor in term:
-                at = term.index(factor)
-                inside[term[:at] + term[at + 1 :]] = weight / self.bank.scales[factor]
-            else:
-                outside[term] = weight
+        scale = self.bank.scales[factor]
+        inside = {_without(t, factor): w / scale for t, w in weights.items() if factor in t}
+        outside = {term: weight for term, weight in weights.items() if factor not in term}
         product = self.factored(inside) * self.bank.term(factor)
         return total([product, self.factored(outside)]) if outside else product
 
 
 def long_sums(judge: Judge, most: int) -> Iterator[Expr]:
-    """Sums of up to `most` terms, and of a few smaller numbers."""
+    """The best sum of up to `most` terms, and then ever shorter ones."""
     columns = np.flatnonzero(np.ptp(judge.X, axis=0) > 0)
     spreads = judge.X[:, columns].std(axis=0)
     related = np.abs(
@@ -116,12 +188,29 @@ def long_sums(judge: Judge, most: int) -> Iterator[Expr]:
         return
     bare = listed([Var(int(column)) for column in columns], judge.X.T[columns])
     allowed = OPERATORS if judge.operators is None else judge.operators
-    found = _Sum(judge, Bank([bare, *shaped(bare, BENDS, ALL, allowed)]))
-    while len(found.terms) < 2 * most and found.grow(0.5 / judge.rows):
-        pass
-    sizes = {min(most, len(found.terms) - 1)}
-    while min(sizes) > 3:
-        sizes.add(min(sizes) * 3 // 4)
-    for weights in found.pruned():
-        if len(weights) - 1 in sizes:
-            yield found.factored(weights)
+    bank = Bank([bare, *shaped(bare, BENDS, ALL, allowed)])
+    found, plane = _Sum(judge, bank), np.flatnonzero(bank.lengths == 1).tolist()
+    for term in (), *[(i,) for i in plane if 3 * len(plane) < judge.rows]:
+        found.add(term)
+    found.adopt([()])
+    best: list[_Stage] = []
+    for _ in range(_ROUNDS):
+        for _ in range(max(6, len(found.terms) // 2) if best else most):
+            if not found.grow(0.075 if best else 0.25):
+                break
+        stages = list(found.stages())
+        stages = [
+            s
+            for s in stages
+            if len(s.weights) <= most + 1 and s.length <= _TERM_LENGTH * (most + 1)
+        ]
+        stages = stages[int(np.argmin([stage.cost for stage in stages])) :]
+        if best and not stages[0].cost < best[0].cost - 1e-6:
+            break
+        best = stages
+        found.keep(best[0].weights)
+    size = np.inf
+    for stage in best:
+        if 1 < len(stage.weights) <= size:
+            size = len(stage.weights) * 3 // 4
+            yield found.factored(stage.weights)

@@ -16,11 +16,13 @@ from red_bench.systems.sieve.vocabulary import spelled
 ROWS = 256  # that a search looks at,
 SKETCH = 100  # of those, that terms are screened on,
 MANY_ROWS = 4000  # and that a search looks at when the rows are far from any short equation
+LONG_ROWS = 60  # the fewest that can bear a long, empirical equation
 SECOND = 1e6  # units of work
 _ROUNDING = 1e-25  # an error below this share of the target's mean square is no error
 #: Nats per unit of length: about the log of the number of symbols to choose from.
 PRICE = 2.0
 _LONG_PRICE = 0.5
+_EMPIRICAL_PRICE = 0.6
 _SHORT = 9.0
 _POLE = 12.0  # the extra length of an inexact equation with a pole among the rows
 
@@ -50,6 +52,8 @@ class Judge:
         required: Collection[int] = (),
     ):
         self.problem, self.operators, self.required = problem, operators, set(required)
+        #: The rows without any that were made up.
+        self.real = problem
         self.X, self.y = (np.require(a, np.float64, ["C", "W"]) for a in (problem.X, problem.y))
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights
         #: The root of each row's share of the error.
@@ -144,16 +148,19 @@ class Judge:
 
     def is_empirical(self, fit: Fit) -> bool:
         """Whether it is plainly no law: it leaves much, and is long or leaves a pattern."""
-        return self.leaves_much(fit) and (
-            length(fit.expr) > LONGEST or not self.leaves_noise(fit.expr)
-        )
+        if self.rows < LONG_ROWS or not self.leaves_much(fit) or fit.error == math.inf:
+            return False
+        return length(fit.expr) > LONGEST or not self.leaves_noise(fit.expr)
 
     def empirical_score(self, fit: Fit) -> float:
         """`score` for rows on which no law was found. What counts then is how well it predicts."""
         if self.score(fit) == math.inf:
             return math.inf
         size = length(fit.expr) + 4 * _POLE * self.has_pole(fit.expr)
-        return self.rows / 2 * math.log(fit.error / self.variance) + _LONG_PRICE * size
+        return self.empirical_cost(fit.error, size)
+
+    def empirical_cost(self, error: float, size: float) -> float:
+        return self.rows / 2 * math.log(error / self.variance) + _EMPIRICAL_PRICE * size
 
     def cost(self, size: float) -> float:
         """The nats for that length.

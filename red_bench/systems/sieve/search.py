@@ -20,6 +20,7 @@ from red_bench.systems.sieve.beam import Beam, grow
 from red_bench.systems.sieve.exponentials import exponentials, power_laws
 from red_bench.systems.sieve.growth import long_sums
 from red_bench.systems.sieve.judge import (
+    LONG_ROWS,
     MANY_ROWS,
     ROWS,
     SKETCH,
@@ -35,6 +36,7 @@ from red_bench.systems.sieve.links import links
 from red_bench.systems.sieve.polish import finished, on_all_rows, polish, prune_and_round, settle
 from red_bench.systems.sieve.ratios import polynomials, ratios
 from red_bench.systems.sieve.relevance import logarithms, relevant, with_values
+from red_bench.systems.sieve.smoother import padded
 from red_bench.systems.sieve.vocabulary import spelled
 
 _LOGARITHMIC = "log", "logit", "hazard"
@@ -176,11 +178,16 @@ def _candidates(judge: Judge) -> list[Fit]:
 def _long(problem: Problem, short: Expr, judge: Judge, terms: int) -> list[Fit]:
     """Long sums on many rows, best first, if the best beats the short equation."""
     judge = judge.on(spread(problem, MANY_ROWS))
-    if not terms or judge.rows < 60 or not judge.leaves_much(rival := judge.fit(short, 20, 1e-3)):
+    if not terms or judge.rows < LONG_ROWS:
         return []
-    score = judge.empirical_score if judge.is_empirical(rival) else judge.score
+    if not judge.leaves_much(rival := judge.fit(short, 20, 1e-3)):
+        return []
+    score = judge.score
+    if rival.error == np.inf or judge.is_empirical(rival):
+        judge = padded(judge)
+        score, rival = judge.empirical_score, judge.measure(rival.expr)
     fits = [judge.measure(expr) for expr in long_sums(judge, terms) if judge.allows(expr)]
-    fits = [judge.fit(fit.expr, 25, 1e-3) for fit in sorted(fits, key=score)[:3]]
+    fits = [judge.fit(fit.expr, 10, 1e-3) for fit in sorted(fits, key=score)[:3]]
     return sorted([fit for fit in fits if score(fit) < score(rival)], key=score)
 
 
@@ -196,9 +203,8 @@ def search(problem: Problem, operators: Collection[str] | None, terms: int) -> l
         leaders = [prune_and_round(settle(fit.expr, judge), judge) for fit in fits[:3]]
         best = polish(min(leaders, key=judge.score), judge)
         if long := _long(problem, best.expr, judge, terms):
-            final, found = whole.fit(long[0].expr, 2), [*long[1:], best, *found]
-        else:
-            final = on_all_rows(best.expr, whole)
+            best, found = long[0], [*long[1:], best, *found]
+        final = on_all_rows(best.expr, whole)
         # What is defined on a sample may not be on all rows.
         for other in [*fits, Fit(Const(0.0), 0.0)]:
             final = final if final.error < np.inf else whole.fit(other.expr)

@@ -20,7 +20,7 @@ class Sieve(System):
     #: The operators that equations may use; None allows all.
     operators: tuple[str, ...] | None = None
     #: The most terms of a long sum, for data that no short equation explains.
-    terms: Annotated[int, Ge(0), Le(200)] = 32
+    terms: Annotated[int, Ge(0), Le(200)] = 48
 
     def __post_init__(self) -> None:
         check_operators(self.operators)
