@@ -141,7 +141,8 @@ class Editor:
             yield from with_and_without_offset(ADD, self.basis, misfit)
         scales = part.is_argument and not is_call(part.parent, "pow", "sqrt", "log")
         if (part.is_term and not isinstance(node, Const)) or scales:
-            yield Site(part, MULTIPLY, False, Scan(whole, self.basis, beyond(self.basis, misfit)))
+            basis = span([whole], self.basis) if self.invert else self.basis
+            yield Site(part, MULTIPLY, False, Scan(whole, basis, beyond(basis, misfit)))
         if part.path:
             basis = self.state.basis(without=part.path)
             if part.is_factor or is_call(part.parent, "pow", "sqrt"):

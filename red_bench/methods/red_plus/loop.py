@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from red_bench.methods.red_plus.front import Front
 from red_bench.methods.red_plus.pool import Pool, State
 from red_bench.methods.red_plus.queries import Queue
 from red_bench.methods.red_plus.symmetry import reduction
+from red_bench.methods.red_plus.waves import wave_edits
 from red_bench.problem import Array, Problem
 from red_bench.systems.sieve.bank import LARGE, MEDIUM, SMALL, WAVES, Bank
 from red_bench.systems.sieve.judge import ROWS, SECOND, SKETCH, Fit, Judge, reweighted, tempered
@@ -53,7 +55,8 @@ class Loop:
         self.asked = 0
         self._greedy_work, self._reduced_at = 0.0, np.inf
         self._reductions: set[str] = set()
-        self._banks: set[int] = set()
+        self._bank = getattr(context.system, "bank", None)
+        self._levels: set[int] = set()
         #: Parts of the system's answers, which serve as terms when it offers no bank.
         self._learned: dict[Expr, None] = {}
         self._columns = relevant(judge)
@@ -198,8 +201,7 @@ class Loop:
 
     def _system_banks(self, state: State, X: Array) -> Iterator[Bank]:
         """The system's own terms, if it offers any; more of them on a second visit."""
-        offer = getattr(self.context.system, "bank", None)
-        if offer is None or not self._columns:
+        if self._bank is None or not self._columns:
             return
         if self.judge.rows > ROWS:
             levels = [SMALL if state.visits == 1 else MEDIUM]
@@ -209,9 +211,9 @@ class Loop:
             hopeless = state is self.front.best or state.fit.error > 0.02 * self.judge.variance
             levels = [LARGE, WAVES] if hopeless else [LARGE]
         for level in levels:
-            yield (bank := offer(X, self._columns, level))
-            self.judge.work += (level not in self._banks) * bank.values.size / 30
-            self._banks.add(level)
+            yield (bank := self._bank(X, self._columns, level))
+            self.judge.work += (level not in self._levels) * bank.values.size / 30
+            self._levels.add(level)
 
     def _expand(self, state: State) -> Iterator[State]:
         self.pool.visit(state, last=state.visits > 0 or not self.allowance.edits)
@@ -232,12 +234,15 @@ class Loop:
             if own := not (quick and banks and len(self._columns) == self.judge.X.shape[1]):
                 banks.append(editor.own_terms(more))
             edits = editor.additions(banks, *((_EDITS, 2) if quick else (2 * _EDITS, 3)), wrap=own)
+            if editor.invert or (not first and state is self.front.best):
+                edits = chain(wave_edits(editor, banks[0]), edits)
             if state.fit.error == np.inf:  # a first fit on the rows where it is defined
                 edits = (e._replace(expr=editor.judge.fit(e.expr, 15, 1e-3).expr) for e in edits)
             yield from self._try(edits, state)
         else:  # nothing is built, but the screen still ranks the queue
             list(editor.additions([editor.own_terms(more)], 0, 1, wrap=False))
-        if first and self.allowance.residuals:
+        # Edits from a system's bank already try its terms against every residual.
+        if first and self.allowance.residuals and not (self.allowance.edits and self._bank):
             self.queue.offer(state, editor)
 
     def _query_is_due(self) -> bool:
@@ -253,7 +258,7 @@ class Loop:
         self.judge.work += sum(_QUERY * (1 + problem.X.size / 20_000) for problem in problems)
         found = self.context.search_many(problems)
         found = [[self.judge.tidy(unguard(expr, self.judge.X)) for expr in row] for row in found]
-        if not hasattr(self.context.system, "bank"):
+        if self._bank is None:
             parts = [node for row in found for _, node in nodes(row[0]) if isinstance(node, Call)]
             self._learned |= dict.fromkeys(part for part in parts if part.size < 8)
         return found

@@ -143,3 +143,17 @@ def test_pure_noise_gives_a_constant():
 @pytest.mark.parametrize(("formulas", "least"), [(paper_sets, 53), (laws_development, 104)])
 def test_recovery_on_the_development_catalogues(formulas, least):
     assert sum(recovered(improve(f)[0], f) for f in formulas().values()) >= least
+
+
+@pytest.mark.parametrize(
+    ("formula", "start"),
+    [
+        ("4*cos(9*log(a)*b) - a/b", "3.3*cos(a*b) - a/b"),
+        ("a*b + 0.3*sin(5*a*c + b**2)", "a*b + 0.25*sin(3.9*a*c + b**2)"),
+        ("exp(a)/b + 0.05*cos(11*a*c)", "exp(a)/b"),
+        ("sqrt(a**2 + b**2 - 2*a*b*cos(a*c))/c", "sqrt(a**2 + b**2 - 1.9*a*b)/c"),
+    ],
+)
+def test_a_wave_that_is_wrong_by_many_turns_or_missing_is_mended(formula, start):
+    found, _, _ = improve(law(formula), start, queries=0, effort=1)
+    assert recovered(found, law(formula)), text(found)
