@@ -9,7 +9,7 @@ from red_bench.expr import Call, Const, Expr, Path, nodes, subtree, variables
 from red_bench.expr.constants import free_constants
 from red_bench.problem import Problem
 from red_bench.refine.form import Form
-from red_bench.systems.sieve.length import is_parameter
+from red_bench.systems.sieve.length import is_parameter, parameter_count
 
 _SHORT = 8  # digits; no fit ends on so short a number by chance
 
@@ -20,6 +20,10 @@ def was_fitted(constant: Expr) -> bool:
     return is_parameter(constant) and float(f"{constant.value:.{_SHORT}g}") != constant.value
 
 
+def _is_round(expr: Expr) -> bool:
+    return not variables(expr) and not parameter_count(expr)
+
+
 def adjustable(expr: Expr, problem: Problem, fixed: Collection[Expr]) -> list[Path]:
     """From left to right, the constants other than pi, round exponents and those held fixed."""
     held = []
@@ -27,17 +31,11 @@ def adjustable(expr: Expr, problem: Problem, fixed: Collection[Expr]) -> list[Pa
         if node in fixed or (isinstance(node, Const) and abs(node.value) == math.pi):
             held.append(path)
         elif isinstance(node, Call):
-            if (
-                node.op == "pow"
-                and isinstance(node.args[1], Const)
-                and not is_parameter(node.args[1])
-            ):
+            if node.op == "pow" and _is_round(node.args[1]):
                 held.append((*path, 1))
             elif node.op == "log" and node.args[0] in (Const(2.0), Const(10.0)):
                 held.append(path)
-            elif (
-                node.op == "pow" and not variables(node.args[0]) and not is_parameter(node.args[0])
-            ):
+            elif node.op == "pow" and _is_round(node.args[0]):
                 held.append((*path, 0))  # the base in 10^x
     free = free_constants(expr, problem.X)
     return sorted(path for path in free if not any(path[: len(p)] == p for p in held))

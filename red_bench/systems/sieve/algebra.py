@@ -7,16 +7,25 @@ each scale one home: `3*x/(2*x + 8)` becomes `1.5*x/(x + 4)`, with no parameter 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import combinations, permutations
 
-from red_bench.expr import Call, Const, Expr, Path, Var, call, evaluate, nodes, replace
-from red_bench.expr.simplify import Algebra, Factors, Terms, add, product_of, term
+from red_bench.expr import Call, Const, Expr, Path, Var, call, evaluate, fold, nodes, replace
+from red_bench.expr.simplify import Algebra, Factors, Terms, add, term
 from red_bench.expr.tree import map_leaves
 from red_bench.problem import Array
-from red_bench.systems.sieve.length import ROUND, length, settled
+from red_bench.systems.sieve.length import length, settled
 
 _CONSTANT: frozenset[tuple[Expr, float]] = frozenset()
 _ODD, _EVEN = ("sin", "tan", "tanh", "sinh", "arcsin", "arctan"), ("cos", "cosh", "abs")
+#: For f(u) + f(v) and f(u) - f(v): the functions of their mean and of half their gap.
+_PAIRS = {
+    ("sin", True): ("sin", "cos"),
+    ("sin", False): ("cos", "sin"),
+    ("cos", True): ("cos", "cos"),
+    ("cos", False): ("sin", "sin"),
+    ("exp", True): ("exp", "cosh"),
+    ("exp", False): ("exp", "sinh"),
+}
 _MOST_STEPS = 6
 _MOST_TERMS = 10  # in a sum that is regrouped
 
@@ -211,6 +220,24 @@ class Normal(Algebra):
                     yield rest + over(held, 1.0, {base: powers[0]})
                 yield over(terms, 1.0, {base: powers[-1]})
         yield from self._squares(terms)
+        yield from self._pairs(terms)
+
+    def _pairs(self, terms: Terms) -> Iterator[Expr]:
+        """The sum with two equal waves as a product, or two exponentials as a cosh or sinh."""
+        for keys in combinations(terms, 2):
+            (c, first), (d, second) = (terms[key] for key in keys)
+            own = first.items() - second.items(), second.items() - first.items()
+            if abs(abs(c / d) - 1) > 1e-9 or [len(factors) for factors in own] != [1, 1]:
+                continue
+            [(a, p)], [(b, q)] = own
+            if not (isinstance(a, Call) and isinstance(b, Call) and (a.op, p, q) == (b.op, 1, 1)):
+                continue
+            if ops := _PAIRS.get((a.op, c * d > 0)):
+                u, v = a.args[0], b.args[0]
+                gap = (v - u if a.op == "cos" else u - v) / 2
+                both = call(ops[0], (u + v) / 2) * call(ops[1], gap)
+                rest = self.build({k: t for k, t in terms.items() if k not in keys})
+                yield rest + self.build(term(2 * c, first | {a: 0})) * both
 
     def _squares(self, terms: Terms) -> Iterator[Expr]:
         """The sum with three of its terms, `a - 2*a*r + a*r**2`, written as `a*(1 - r)**2`."""
@@ -268,51 +295,41 @@ class Normal(Algebra):
                 continue
             yield from (self.rewrite(replace(expr, path, other)) for other in others)
 
-    def shortest(self, expr: Expr) -> tuple[Expr, int]:
-        """The shortest form that a few steps downhill reach, and the nodes rewritten on the way."""
+    def _expanded(self, expr: Expr) -> Expr:
+        """The equation with its products of sums multiplied out, where they stay short."""
+
+        def branch(node: Call, args: list[Terms]) -> Terms:
+            left, right = args[0], args[-1]
+            if node.op == "pow" and self.number(right) == 2:
+                node, right = Call("mul", node.args), left
+            is_product = node.op == "mul" or (node.op == "div" and len(right) == 1)
+            if is_product and len(left) * len(right) <= 2 * _MOST_TERMS:
+                return self._each(left, right, 1.0 if node.op == "mul" else -1.0)
+            return self.branch(node, [left, right][: len(args)])
+
+        try:
+            return self.rewrite(self.build(fold(expr, self.leaf, branch)))
+        except (OverflowError, ZeroDivisionError, ValueError):
+            return expr
+
+    def shortest(self, expr: Expr, thorough: bool = False) -> tuple[Expr, int]:
+        """The shortest form that a few steps downhill reach, and the nodes rewritten on the way.
+
+        A `thorough` search also sets out from the forms multiplied out.
+        """
 
         def snapped(leaf: Const | Var) -> Expr:
             return Const(settled(leaf.value, 1e-11)) if isinstance(leaf, Const) else leaf
 
-        spent = 0
+        spent, forms = 0, list[Expr]()
         for _ in range(_MOST_STEPS):
             forms = [map_leaves(form, snapped) for form in self.forms(expr)]
             spent += sum(form.size for form in forms)
             if not _bulk(best := min(forms, key=_bulk, default=expr)) < _bulk(expr) - 0.01:
                 break
             expr = best
+        if thorough and forms:
+            opened = min(map(self._expanded, dict.fromkeys([expr, *forms])), key=_bulk)
+            other, more = self.shortest(map_leaves(opened, snapped))
+            expr, spent = min(expr, other, key=_bulk), 2 * spent + more
         return self.rewrite(expr), spent
-
-
-class _Written(Normal):
-    """Writes round coefficients as people do: `x/(4*pi)`."""
-
-    def build_product(self, coefficient: float, factors: Factors) -> Expr:
-        size = abs(coefficient := settled(coefficient))
-        number = ROUND.get(size)
-        if number is None or (len(repr(size)) < 6 and (number.above or not factors)):
-            return super().build_product(coefficient, factors)
-        product = super().build_product(1.0, factors)
-        above, below = [product], []
-        if isinstance(product, Call) and product.op == "div":
-            above, below = [product.args[0]], [product.args[1]]
-        above = [*number.above, *[part for part in above if part != Const(1.0)]] or [Const(1.0)]
-        top, bottom = _chain(above), [*number.below, *below]
-        top[0] = top[0] if coefficient > 0 else -top[0]
-        return product_of(top) / product_of(_chain(bottom)) if bottom else product_of(top)
-
-
-def _chain(parts: list[Expr]) -> list[Expr]:
-    """The factors of the parts, with nested products opened."""
-    return [
-        factor
-        for part in parts
-        for factor in (
-            _chain(list(part.args)) if isinstance(part, Call) and part.op == "mul" else [part]
-        )
-    ]
-
-
-def written(expr: Expr, X: Array) -> Expr:
-    """An equation in normal form, as it is shown."""
-    return _Written(X).rewrite(expr)

@@ -134,6 +134,8 @@ _UNARY = {
     "abs": 3,
     "tan": 3,
     "tanh": 4,
+    "sinh": 4,
+    "cosh": 4,
 }
 _BINARY = {"mul": 1, "div": 1, "sub": 1, "add": 1, "pow": 3}
 

@@ -106,8 +106,9 @@ def length(expr: Expr, nested: bool = False) -> float:
             size += _NESTED * nested / 2
         for arg in expr.args:
             size += length(arg, nested)
-            if expr.op == "add" and isinstance(arg, Call) and arg.op == "div":
-                size += 0.4 * isinstance(arg.args[0], Const)  # x/(k + x) before 1/(1 + k/x)
+        if expr.op == "div" and isinstance(below := expr.args[1], Call) and below.op == "add":
+            # x/(k + x) before 1/(1 + k/x)
+            size += 0.4 * any(isinstance(term, Call) and term.op == "div" for term in below.args)
         return size
     if isinstance(expr, Var):
         return 1.0

@@ -11,7 +11,7 @@ import numpy as np
 
 from red_bench.expr import Call, Const, Expr, Path, nodes, replace
 from red_bench.expr.constants import fit_constants
-from red_bench.systems.sieve.algebra import is_call, written
+from red_bench.systems.sieve.algebra import is_call
 from red_bench.systems.sieve.judge import ROWS, SECOND, Fit, Judge
 from red_bench.systems.sieve.length import (
     LONGEST,
@@ -23,6 +23,7 @@ from red_bench.systems.sieve.length import (
 )
 from red_bench.systems.sieve.linearised import PRODUCT, Linearised, Part, beyond, loosen, regress
 from red_bench.systems.sieve.vocabulary import spelled
+from red_bench.systems.sieve.written import written
 
 Changes = Callable[[Fit, Judge], Iterator[Expr]]
 _SIGMAS = 3.0  # a constant is rounded only this close to a round number
@@ -183,7 +184,7 @@ def polish(fit: Fit, judge: Judge) -> Fit:
     """Prune, round and regroup until none of them helps."""
     fit = prune_and_round(fit, judge)
     while fit.expr.size <= _LONGEST_REGROUPED and fit.error < np.inf:
-        short, spent = judge.normal.shortest(fit.expr)
+        short, spent = judge.normal.shortest(fit.expr, thorough=judge.exact(fit))
         judge.work += 25 * spent
         if short == fit.expr or not judge.allows(short):
             break

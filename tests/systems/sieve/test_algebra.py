@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from red_bench.expr import Call, Const, Var, evaluate, parse, text
-from red_bench.systems.sieve.algebra import Normal, written
+from red_bench.systems.sieve.algebra import Normal
 from red_bench.systems.sieve.length import parameter_count
 from red_bench.systems.sieve.vocabulary import spelled
+from red_bench.systems.sieve.written import written
 
 NAMES = ["x", "y", "z"]
 OPS = ["add", "sub", "mul", "div"] * 3 + ["pow", "neg", "exp", "log", "sqrt", "sin", "cos", "abs"]
@@ -34,7 +35,7 @@ def test_every_form_has_the_values_of_the_original():
         if not np.abs(values).max() < 1e4:
             continue
         tidy = normal.rewrite(tree)
-        for form in tidy, written(tidy, X), *normal.forms(tidy):
+        for form in tidy, written(tidy, X), *normal.forms(tidy), normal.shortest(tidy, True)[0]:
             np.testing.assert_allclose(evaluate(form, X), values, 1e-6, 1e-7, err_msg=text(tree))
             checked += 1
     assert checked > 500
@@ -50,13 +51,21 @@ def test_every_form_has_the_values_of_the_original():
         ("sin(x + pi/2)", "cos(x)"),
         ("x + x**2 + x**3", "x + x**2 + x**3"),
         ("12.5/(1 + 3.25/x)", "12.5*x/(x + 3.25)"),
+        ("x/(1 + x/y)", "x*y/(x + y)"),
+        ("sin(x + y**2)/2 - sin(x - y**2)/2", "cos(x)*sin(y**2)"),
+        ("cos(x - y) - cos(x + y)", "2*sin(x)*sin(y)"),
+        ("exp(x/2.37) + exp(-x/2.37)", "2*cosh(x/2.37)"),
+        ("sqrt(9.81*x)", "sqrt(9.81*x)"),
+        ("y/sqrt(2*x)", "y/sqrt(2*x)"),
+        ("y*x**(1/3)", "x**(1/3)*y"),
+        ("0.64*x/(1 + 0.072*x + 0.19*y)", "0.64*x/(1 + 0.072*x + 0.19*y)"),
+        ("y*sqrt((x/y - 1)**2 - 2*x*(cos(z) - 1)/y)", "sqrt(x**2 - 2*x*y*cos(z) + y**2)"),
     ],
 )
 def test_equations_come_out_as_people_write_them(given, wanted):
     normal = Normal(X)
-    assert (
-        text(written(normal.shortest(normal.rewrite(parse(given, NAMES)))[0], X), NAMES) == wanted
-    )
+    short, _ = normal.shortest(normal.rewrite(parse(given, NAMES)), thorough=True)
+    assert text(written(short, X), NAMES) == wanted
 
 
 def test_a_scale_that_is_given_twice_is_kept_once():
