@@ -32,8 +32,8 @@ from red_bench.refine.roles import adjustable, measurable, was_fitted
 from red_bench.refine.search import Found, Progress, engines, search
 from red_bench.refine.split import FEW_ROWS, SEARCH_ROWS, split
 from red_bench.seeds import rng_for
+from red_bench.systems.sieve.empirical import needs_padding, padded
 from red_bench.systems.sieve.judge import Judge
-from red_bench.systems.sieve.polish import coefficients, keeps_its_bends
 
 _ALTERNATIVES = 2  # shorter ones, and as many longer ones
 
@@ -150,9 +150,7 @@ class _Job:
 
     def form(self, expr: Expr) -> Form:
         """A found equation, fitted to all but the test rows. Round numbers stay as they are."""
-        paths, judge = adjustable(expr, self.sample, self.request.fixed), Judge(self.sample)
-        if keeps_its_bends(judge.measure(expr), judge):
-            paths = sorted(set(paths) & set(coefficients(expr)))
+        paths = adjustable(expr, self.sample, self.request.fixed)
         free = [path for path in paths if was_fitted(subtree(expr, path))]
         return self.fitted(Form.of(expr, self.columns, free), self.seen)
 
@@ -169,8 +167,15 @@ class _Job:
         """A fit that never trades an exact equation's digits for noise, nor loses a row."""
         if mse(form.expr, rows) <= self.floor:
             return form
-        new = form.fitted(rows)
+        new = form.fitted(self.with_padding(form, rows))
         return form if rows is not self.everything and self.undefined(new.expr) else new
+
+    def with_padding(self, form: Form, rows: Problem) -> Problem:
+        """The rows, and for a long sum that the search found, those that keep it tame."""
+        if self.options.task != "search" or form.names or not len(form.values):
+            return rows
+        judge = Judge(rows)
+        return padded(judge).problem if needs_padding(judge.measure(form.expr), judge) else rows
 
     def undefined(self, expr: Expr) -> int:
         return int(np.count_nonzero(~np.isfinite(evaluate(expr, self.everything.X))))
@@ -233,13 +238,9 @@ class _Job:
         paths = measurable(final, self.sample, self.request.fixed)
         measured = Form.of(final, self.columns, paths)
         errors = measured.standard_errors(self.everything).tolist()
-        held = [subtree(form.skeleton, path) for path in paths]
-        fitted = [not isinstance(part, Const) or was_fitted(part) for part in held]
         return tuple(
-            Constant(value, error, fitted=is_fitted)
-            for value, error, is_fitted in zip(
-                measured.values.tolist(), errors, fitted, strict=True
-            )
+            Constant(value, error, fitted=not isinstance(subtree(form.skeleton, path), Const))
+            for path, value, error in zip(paths, measured.values.tolist(), errors, strict=True)
         )
 
     def alternatives(self, best: Form, others: list[Expr]) -> tuple[Scored, ...]:

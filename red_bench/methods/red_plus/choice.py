@@ -9,10 +9,10 @@ from red_bench.expr.tree import map_leaves
 from red_bench.methods.red_plus.fixed import Fixed
 from red_bench.problem import Problem
 from red_bench.systems.sieve import polish as polishing
+from red_bench.systems.sieve.empirical import is_empirical, padded
 from red_bench.systems.sieve.judge import MANY_ROWS, Fit, Judge, for_choosing, spread
 from red_bench.systems.sieve.length import is_parameter, length, parameter_count
 from red_bench.systems.sieve.linearised import loosen
-from red_bench.systems.sieve.smoother import padded
 
 CHOICE_ROWS = 8000  # of each of train and validation that a choice looks at
 _RESTARTS = 8
@@ -90,7 +90,7 @@ def ranking(equations: Sequence[Expr], train: Problem, validation: Problem) -> l
 
     given = [plain.measure(expr) for expr in tidy]
     scores = list(map(plain.score, given))
-    if plain.is_empirical(leader := given[int(np.argmin(scores))]):
+    if is_empirical(leader := given[int(np.argmin(scores))], plain):
         wider = padded(plain.on(spread(plain.problem, MANY_ROWS)))
         return leading([wider.empirical_score(wider.measure(expr)) for expr in tidy])
     contenders, judge = leading(scores), for_choosing(plain, leader.expr)

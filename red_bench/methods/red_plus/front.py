@@ -49,7 +49,7 @@ class Front:
         elif not self._is_noise:
             return False
         else:
-            seconds = 0.1 + (size / 20) ** 3 + 3 * (fit.error > 0.2 * self.judge.variance)
+            seconds = 0.1 + (size / 18) ** 3 + 3 * (fit.error > 0.2 * self.judge.variance)
             # On few rows, a longer search would only find luckier fits.
             seconds *= min(self.judge.rows / 40, 1.0)
         return self.judge.work - self._improved_at >= seconds * SECOND

@@ -11,10 +11,10 @@ from red_bench.methods.red_plus.choice import CHOICE_ROWS, ranking
 from red_bench.methods.red_plus.fixed import Fixed
 from red_bench.methods.red_plus.loop import Allowance, Loop
 from red_bench.methods.red_plus.pool import State
+from red_bench.systems.sieve.empirical import is_empirical, padded
 from red_bench.systems.sieve.judge import MANY_ROWS, ROWS, Fit, Judge, for_choosing, spread
 from red_bench.systems.sieve.length import LONGEST, length
 from red_bench.systems.sieve.polish import finished, on_all_rows, polish, settle
-from red_bench.systems.sieve.smoother import padded
 
 
 def _outline(expr: Expr) -> Expr:
@@ -48,7 +48,7 @@ class Session:
         many = self.whole.on(spread(self.whole.problem, MANY_ROWS))
         has_more = len(self.train) > 1.5 * ROWS
         if len(self.train) > ROWS and start is not None and length(start) > LONGEST:
-            is_empirical = many.is_empirical(many.measure(start))
+            no_law = is_empirical(many.measure(start), many)
         else:
             few = self.whole.on(spread(self.train, ROWS))
             loop = Loop(
@@ -59,13 +59,13 @@ class Session:
                 return
             fits = {state: many.fit(state.fit.expr, 20, 1e-3) for state in self.front}
             leader = min(fits, key=lambda state: many.score(fits[state]))
-            is_empirical = many.is_empirical(fits[leader])
-            if not is_empirical and not (has_more and many.leaves_much(fits[leader])):
+            no_law = is_empirical(fits[leader], many)
+            if not no_law and not (has_more and many.leaves_much(fits[leader])):
                 return
             start, steps = leader.fit.expr, leader.steps
             queries = max(allowance.queries - loop.asked, allowance.queries > 0)
             allowance = allowance._replace(work=effort - loop.judge.work, queries=queries)
-        if is_empirical:  # edits gain little on such an equation
+        if no_law:  # edits gain little on such an equation
             judge, allowance = (
                 padded(many),
                 allowance._replace(work=min(allowance.work, effort / 2)),

@@ -110,7 +110,7 @@ def wave_edits(editor: Editor, bank: Bank) -> Iterator[Edit]:
     state, scale = editor.state, editor.judge.scale
     alone = bank.starts[:-1][np.diff(bank.starts) == 1]  # no constants of their own
     common = alone[np.argsort(bank.rarities[alone], kind="stable")[: 4 * _TERMS]]
-    terms = [(_ONE, np.ones(len(scale)))]
+    terms: list[tuple[Expr, Array]] = [(_ONE, np.ones(len(scale)))]
     terms += [(bank.term(i), bank.values[i] * bank.scales[i]) for i in common]
     parts = [part for part in state.parts if is_call(part.node, "sin", "cos") and part.slope.any()]
     for part in parts[:_MOST_WAVES]:

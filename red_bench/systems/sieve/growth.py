@@ -67,7 +67,8 @@ class _Sum:
         self.terms: list[Term] = []
         self.parents: dict[Term, _Parent] = {}
         self.basis = np.empty((0, len(judge.y)))
-        self.fourth = np.square(bank.squares)
+        self.squares = bank.squares[:, : len(judge.real)]
+        self.fourth = np.square(self.squares)
 
     def column(self, term: Term) -> Array:
         return self.judge.scale * np.prod(self.bank.values[list(term)], axis=0)
@@ -85,9 +86,10 @@ class _Sum:
                 products = (np.vstack([self._misfit(), self.basis]) * column) @ self.bank.values.T
                 whole = self.bank.squares @ np.square(column)
                 new = whole - np.square(products[1:]).sum(axis=0)
-                # A term that rests on a few rows would fit their noise.
-                rows = np.square(whole) / (self.fourth @ column**4)
-                least = np.where(rows > 3 + _SPREAD * len(column), 1e-9 * whole, np.inf)
+                # A term that rests on a few real rows would fit their noise.
+                real = np.square(column[: len(self.judge.real)])
+                rows = np.square(self.squares @ real) / (self.fourth @ np.square(real))
+                least = np.where(rows > 3 + _SPREAD * len(real), 1e-9 * whole, np.inf)
                 self.parents[parent] = _Parent(column, products[0].copy(), new, least)
 
     def _account(self, direction: Array, sign: int) -> None:

@@ -10,13 +10,12 @@ from red_bench.expr import Call, Const, Expr, evaluate, nodes, variables
 from red_bench.problem import Array, Problem
 from red_bench.systems.sieve.algebra import Normal
 from red_bench.systems.sieve.descent import Model
-from red_bench.systems.sieve.length import LONG, LONGEST, length, parameter_count
+from red_bench.systems.sieve.length import LONG, length, parameter_count
 from red_bench.systems.sieve.vocabulary import spelled
 
 ROWS = 256  # that a search looks at,
 SKETCH = 100  # of those, that terms are screened on,
 MANY_ROWS = 4000  # and that a search looks at when the rows are far from any short equation
-LONG_ROWS = 60  # the fewest that can bear a long, empirical equation
 SECOND = 1e6  # units of work
 _ROUNDING = 1e-25  # an error below this share of the target's mean square is no error
 #: Nats per unit of length: about the log of the number of symbols to choose from.
@@ -145,12 +144,6 @@ class Judge:
         misfit = math.log(fit.error) - math.log(self.variance)
         evidence = (self.rows - count if misfit < 0 else self.rows) / 2 * misfit
         return evidence + self.cost(length(fit.expr) + _POLE * pole)
-
-    def is_empirical(self, fit: Fit) -> bool:
-        """Whether it is plainly no law: it leaves much, and is long or leaves a pattern."""
-        if self.rows < LONG_ROWS or not self.leaves_much(fit) or fit.error == math.inf:
-            return False
-        return length(fit.expr) > LONGEST or not self.leaves_noise(fit.expr)
 
     def empirical_score(self, fit: Fit) -> float:
         """`score` for rows on which no law was found. What counts then is how well it predicts."""

@@ -10,17 +10,10 @@ from typing import cast
 import numpy as np
 
 from red_bench.expr import Call, Const, Expr, Path, nodes, replace
-from red_bench.expr.constants import fit_constants
 from red_bench.systems.sieve.algebra import is_call
+from red_bench.systems.sieve.empirical import needs_padding, padded
 from red_bench.systems.sieve.judge import ROWS, SECOND, Fit, Judge
-from red_bench.systems.sieve.length import (
-    LONGEST,
-    ROUND,
-    is_parameter,
-    length,
-    loosened,
-    round_numbers_near,
-)
+from red_bench.systems.sieve.length import ROUND, is_parameter, length, loosened, round_numbers_near
 from red_bench.systems.sieve.linearised import PRODUCT, Linearised, Part, beyond, loosen, regress
 from red_bench.systems.sieve.vocabulary import spelled
 from red_bench.systems.sieve.written import written
@@ -195,26 +188,12 @@ def polish(fit: Fit, judge: Judge) -> Fit:
     return fit
 
 
-def coefficients(expr: Expr, path: Path = ()) -> Iterator[Path]:
-    """The parameters outside all functions, powers and denominators."""
-    if is_parameter(expr):
-        yield path
-    elif isinstance(expr, Call) and expr.op in ("add", "sub", *PRODUCT):
-        for i, arg in enumerate(expr.args[: 1 if expr.op == "div" else None]):
-            yield from coefficients(arg, (*path, i))
-
-
-def keeps_its_bends(fit: Fit, judge: Judge) -> bool:
-    """Whether only its coefficients may be refitted: a long sum's bends would grow sharp."""
-    return length(fit.expr) > LONGEST and judge.leaves_much(fit)
-
-
 def on_all_rows(expr: Expr, judge: Judge) -> Fit:
     """The equation as it stands if it is exact on the judge's rows, or else fitted to them."""
     if judge.exact(fit := judge.measure(expr)):
         return fit
-    if keeps_its_bends(fit, judge):
-        return judge.measure(fit_constants(expr, judge.problem, list(coefficients(expr)), 4))
+    if needs_padding(fit, judge):
+        return judge.measure(padded(judge).fit(expr, 10, 1e-3).expr)
     return judge.fit(expr)
 
 

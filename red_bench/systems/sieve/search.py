@@ -17,10 +17,10 @@ from red_bench.systems.sieve.bank import (
     bank_for,
 )
 from red_bench.systems.sieve.beam import Beam, grow
+from red_bench.systems.sieve.empirical import LONG_ROWS, is_empirical, padded
 from red_bench.systems.sieve.exponentials import exponentials, power_laws
 from red_bench.systems.sieve.growth import long_sums
 from red_bench.systems.sieve.judge import (
-    LONG_ROWS,
     MANY_ROWS,
     ROWS,
     SKETCH,
@@ -36,7 +36,6 @@ from red_bench.systems.sieve.links import links
 from red_bench.systems.sieve.polish import finished, on_all_rows, polish, prune_and_round, settle
 from red_bench.systems.sieve.ratios import polynomials, ratios
 from red_bench.systems.sieve.relevance import logarithms, relevant, with_values
-from red_bench.systems.sieve.smoother import padded
 from red_bench.systems.sieve.vocabulary import spelled
 
 _LOGARITHMIC = "log", "logit", "hazard"
@@ -183,7 +182,7 @@ def _long(problem: Problem, short: Expr, judge: Judge, terms: int) -> list[Fit]:
     if not judge.leaves_much(rival := judge.fit(short, 20, 1e-3)):
         return []
     score = judge.score
-    if rival.error == np.inf or judge.is_empirical(rival):
+    if rival.error == np.inf or is_empirical(rival, judge):
         judge = padded(judge)
         score, rival = judge.empirical_score, judge.measure(rival.expr)
     fits = [judge.measure(expr) for expr in long_sums(judge, terms) if judge.allows(expr)]

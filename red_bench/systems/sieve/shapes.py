@@ -169,6 +169,7 @@ BENDS = _shapes(
     (ALL,),
     *_plain("u**2", "u**3", "1/u", "sqrt(u)", "log(u)"),
     ("exp(p*u)", lambda u: (np.array([-40, -16, -6, -2.5, 2.5, 6]) / u.width,)),
+    ("log(u + p)", lambda u: (np.where(u.low >= 0, [0.003, 0.03] * u.width, np.nan),)),
     ("u - p", lambda u: (u.inside[:, ::2],)),
     ("abs(u - p)", lambda u: (u.inside,)),
     ("tanh((u - p)*q)", lambda u: _pairs(np.array([6, 25]) / u.width, u.inside)[::-1]),

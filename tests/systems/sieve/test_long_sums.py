@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct, Matern, WhiteKernel
+from sklearn.model_selection import cross_val_predict
 
-from red_bench.expr import evaluate, operator_count
+from red_bench.expr import evaluate, operator_count, parse
 from red_bench.problem import Problem
-from red_bench.systems.sieve import smoother
+from red_bench.systems.sieve import empirical, smoother
 from red_bench.systems.sieve.growth import long_sums
 from red_bench.systems.sieve.judge import Judge
 from red_bench.systems.sieve.system import Sieve
@@ -14,25 +15,36 @@ from red_bench.systems.sieve.system import Sieve
 def test_the_smoother_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
     X, new = rng.normal(size=(120, 3)), rng.normal(size=(20, 3))
-    rows = Problem(X, np.sin(2 * X[:, 0]) + 0.5 * X[:, 1] + rng.normal(0, 0.1, 120))
-    scales, (curve, plane, noise) = smoother._tuned(rows)
-    assert noise**0.5 == pytest.approx(0.1, rel=0.3)
+    y = np.sin(2 * X[:, 0]) + 0.5 * X[:, 1] + rng.normal(0, 0.1, 120)
+    X, y = (X - X.mean(axis=0)) / X.std(axis=0), (y - y.mean()) / y.std()
+    scales, (curve, plane, noise) = smoother._tuned(Problem(X, y))
+    assert noise**0.5 == pytest.approx(0.12, rel=0.3)
     assert scales[0] > 5 * scales[1:].max()
 
     kernel = curve * Matern(5**0.5 / scales, nu=2.5) + plane / 3 * DotProduct(3**0.5)
-    library = GaussianProcessRegressor(kernel + WhiteKernel(noise), optimizer=None).fit(X, rows.y)
-    mean, deviation = library.predict(new, return_std=True)
-    ours, worth = smoother._predicted(rows, new)
-    assert ours == pytest.approx(mean, abs=1e-6)
-    assert worth == pytest.approx((noise / deviation**2) ** 0.7, rel=1e-4)
+    library = GaussianProcessRegressor(kernel + WhiteKernel(noise), optimizer=None)
+    mean, deviation = library.fit(X, y).predict(new, return_std=True)
+    left_out = cross_val_predict(library, X, y, cv=120)
+    ours = smoother.smoothed(Problem(X, y), new)
+    assert ours.mean == pytest.approx(mean, abs=1e-4)
+    assert ours.doubt == pytest.approx(deviation**2 / noise - 1, rel=1e-3)
+    assert ours.error == pytest.approx(np.mean((left_out - y) ** 2), rel=1e-3)
+
+
+def test_many_small_effects_are_told_from_a_noisy_law():
+    rng = np.random.default_rng(0)
+    X, noise = rng.uniform(1, 3, (300, 8)), rng.normal(size=300)
+    for small, expected in (0.0, False), (0.3, True):
+        judge = Judge(Problem(X, 4 * X[:, 0] + small * X[:, 1:].sum(axis=1) + noise))
+        assert empirical.is_empirical(judge.fit(parse("4.1*x0 + 0.1", ["x0"])), judge) == expected
 
 
 def test_made_up_rows_keep_each_columns_sign_and_weigh_less_than_the_real_ones():
     rng = np.random.default_rng(0)
     X = np.c_[rng.lognormal(0, 2, 80), -rng.uniform(0, 1, 80), np.full(80, 7.0)]
-    judge = smoother.padded(Judge(Problem(X, rng.normal(size=80))))
+    judge = empirical.padded(Judge(Problem(X, rng.normal(size=80))))
     assert judge.rows == 80 < len(judge.y)
-    assert (np.sign(judge.X) == [1, -1, 1]).all()
+    assert (judge.X * [1, -1, 1] >= 0).all()
     assert judge.problem.weights[80:].sum() < judge.problem.weights[:80].sum() / 3
 
 
