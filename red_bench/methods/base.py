@@ -87,16 +87,18 @@ class Context:
         system = system or self.system
         return _checked(system.fit(problem, self.next_seed()), problem, system)
 
-    def search_many(self, problems: Sequence[Problem]) -> list[list[Expr]]:
+    def search_many(
+        self, problems: Sequence[Problem], system: System | None = None
+    ) -> list[list[Expr]]:
         """One query per problem, each answered with all the system's alternatives."""
-        seeds = [self.next_seed() for _ in problems]
+        system, seeds = system or self.system, [self.next_seed() for _ in problems]
         if self.jobs > 1 and len(problems) > 1:
             with ThreadPoolExecutor(self.jobs) as threads:
-                answers = list(threads.map(self.system.alternatives, problems, seeds))
+                answers = list(threads.map(system.alternatives, problems, seeds))
         else:
-            answers = list(map(self.system.alternatives, problems, seeds))
+            answers = list(map(system.alternatives, problems, seeds))
         return [
-            [_checked(expr, problem, self.system) for expr in answer]
+            [_checked(expr, problem, system) for expr in answer]
             for problem, answer in zip(problems, answers, strict=True)
         ]
 

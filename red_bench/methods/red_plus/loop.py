@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from red_bench.systems.sieve.judge import ROWS, SECOND, SKETCH, Fit, Judge, rewe
 from red_bench.systems.sieve.length import LONGEST, length
 from red_bench.systems.sieve.polish import polish, prune_and_round, settle
 from red_bench.systems.sieve.relevance import relevant
+from red_bench.systems.sieve.system import Sieve
 
 _QUERY = 0.3 * SECOND  # what a query is taken to cost, whatever the system
 _MENDING = 0.35 * SECOND  # that the start has to itself
@@ -256,7 +258,10 @@ class Loop:
     def _answers(self, problems: list[Problem]) -> list[list[Expr]]:
         self.asked += len(problems)
         self.judge.work += sum(_QUERY * (1 + problem.X.size / 20_000) for problem in problems)
-        found = self.context.search_many(problems)
+        system = self.context.system
+        if isinstance(system, Sieve) and self._plain.real is not self._plain.problem:
+            system = replace(system, thorough=True)  # no law was found, so a long sum is the answer
+        found = self.context.search_many(problems, system)
         found = [[self.judge.tidy(unguard(expr, self.judge.X)) for expr in row] for row in found]
         if self._bank is None:
             parts = [node for row in found for _, node in nodes(row[0]) if isinstance(node, Call)]

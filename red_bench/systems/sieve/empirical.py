@@ -17,7 +17,7 @@ from red_bench.systems.sieve.smoother import Smoothed, smoothed
 
 LONG_ROWS = 60  # the fewest that can bear a long equation
 _MADE_UP_ROWS = 1200
-_WEIGHT = 0.3  # the most that they weigh in all, beside the real ones
+_WEIGHT = 0.2  # the most that they weigh in all, beside the real ones
 _MARGIN = 0.4  # of a column's range, that they may lie outside it
 _SCATTER = 0.6  # the most, in standard deviations, that they stray from a line through two rows
 

@@ -5,212 +5,86 @@ one variable. The sum starts as a plane, since correlated columns may help only 
 grows and shrinks in turn, so that later terms can replace earlier ones.
 """
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from itertools import combinations
 
 import numpy as np
 
-from red_bench.expr import OPERATORS, Const, Expr, Var, total
-from red_bench.problem import Array
-from red_bench.systems.sieve.bank import Bank, listed, shaped
+from red_bench.expr import OPERATORS, Expr, Var
+from red_bench.systems.sieve.bank import Bank, Block, joined, listed, shaped
 from red_bench.systems.sieve.judge import Judge
-from red_bench.systems.sieve.length import PARAMETER, loosened
-from red_bench.systems.sieve.linearised import beyond, span
+from red_bench.systems.sieve.linearised import beyond
+from red_bench.systems.sieve.relevance import with_values
 from red_bench.systems.sieve.shapes import ALL, BENDS
+from red_bench.systems.sieve.stepwise import Stage, Sum
 
-#: Indices into the bank of factors.
-Term = tuple[int, ...]
-_MOST_FACTORS = 3
 _MOST_COLUMNS = 100
-_SPREAD = 0.004  # the least share of the rows that a term must rest on
-_ROUNDS = 3
+_PAIRED, _PAIRS = 12, 6  # columns whose products and ratios are tried, and how many of those stay
 _TERM_LENGTH = 7  # on average, in a sum with as many terms as it may have
+_ROUNDS, _MOST_ROUNDS = 2, 10
+_WORK = 2.5e7  # rounds times the size of the bank: some seconds
 
 
-class _Parent(NamedTuple):
-    """A term's values, and facts about its product with each factor."""
-
-    column: Array
-    #: The inner product with the misfit.
-    pull: Array
-    #: The squared norm of the part that the sum lacks, and the least that is worth a try.
-    new: Array
-    least: Array
+def _bent(bare: Block, allowed: Collection[str]) -> list[Block]:
+    return [bare, *shaped(bare, BENDS, ALL, allowed)]
 
 
-class _Stage(NamedTuple):
-    """A sum on the way down."""
-
-    weights: dict[Term, float]
-    length: float
-    cost: float
-
-
-def _without(term: Term, factor: int) -> Term:
-    at = term.index(factor)
-    return term[:at] + term[at + 1 :]
-
-
-def _relatives(terms: Iterable[Term]) -> list[Term]:
-    """What new terms are made from: these, these less one factor, and their factors."""
-    found = [r for t in terms for r in (t, *[_without(t, i) for i in t], *[(i,) for i in t])]
-    return [term for term in dict.fromkeys(found) if len(term) < _MOST_FACTORS]
+def _pairs(found: Sum, columns: list[Var], allowed: Collection[str]) -> list[Block]:
+    """Bends of the products and ratios of two columns that would help the sum most."""
+    judge, misfit = found.judge, found.misfit()
+    terms = [term for a, b in combinations(columns, 2) for term in (a * b, a / b, b / a)]
+    gains = {}
+    for term, values in with_values(list(filter(judge.allows_only, terms)), judge.X):
+        bent = joined(_bent(listed([term], [values]), allowed)).values * judge.scale
+        whole = np.vecdot(bent, bent)
+        new = whole - np.square(bent @ found.basis.T).sum(axis=1)
+        gains[term] = np.where(new > 1e-6 * whole, np.square(bent @ misfit) / new, 0).max()
+    best = with_values(sorted(gains, key=lambda term: -gains[term])[:_PAIRS], judge.X)
+    return [block for term, values in best for block in _bent(listed([term], [values]), allowed)]
 
 
-class _Sum:
-    """A linear fit, and what each factor times each parent would add to it."""
-
-    def __init__(self, judge: Judge, bank: Bank):
-        self.judge, self.bank = judge, bank
-        self.target = judge.y * judge.scale
-        self.terms: list[Term] = []
-        self.parents: dict[Term, _Parent] = {}
-        self.basis = np.empty((0, len(judge.y)))
-        self.squares = bank.squares[:, : len(judge.real)]
-        self.fourth = np.square(self.squares)
-
-    def column(self, term: Term) -> Array:
-        return self.judge.scale * np.prod(self.bank.values[list(term)], axis=0)
-
-    def _length(self, term: Term) -> float:
-        return PARAMETER + 1 + sum(self.bank.lengths[i] + 1 for i in term)
-
-    def _misfit(self) -> Array:
-        return beyond(self.basis, self.target)
-
-    def adopt(self, parents: Iterable[Term]) -> None:
-        for parent in parents:
-            if parent not in self.parents:
-                column = self.column(parent)
-                products = (np.vstack([self._misfit(), self.basis]) * column) @ self.bank.values.T
-                whole = self.bank.squares @ np.square(column)
-                new = whole - np.square(products[1:]).sum(axis=0)
-                # A term that rests on a few real rows would fit their noise.
-                real = np.square(column[: len(self.judge.real)])
-                rows = np.square(self.squares @ real) / (self.fourth @ np.square(real))
-                least = np.where(rows > 3 + _SPREAD * len(real), 1e-9 * whole, np.inf)
-                self.parents[parent] = _Parent(column, products[0].copy(), new, least)
-
-    def _account(self, direction: Array, sign: int) -> None:
-        """Tell the parents that the sum has lost (+1) or gained (-1) a direction."""
-        if self.parents:
-            columns = np.array([parent.column for parent in self.parents.values()])
-            products, along = (columns * direction) @ self.bank.values.T, direction @ self.target
-            for (_, pull, new, _), product in zip(self.parents.values(), products, strict=True):
-                pull += sign * along * product
-                new += sign * np.square(product)
-
-    def add(self, term: Term) -> bool:
-        basis = span([self.column(term)], self.basis)
-        if is_new := len(basis) > len(self.basis):
-            self.terms, self.basis = [*self.terms, term], basis
-            self._account(basis[-1], -1)
-        return is_new
-
-    def grow(self, demand: float) -> bool:
-        """Add the term that gains most for its length, if that is `demand` nats a unit."""
-        _, pulls, news, leasts = zip(*self.parents.values(), strict=True)
-        new, least = np.array(news), np.array(leasts)
-        gains = np.square(pulls) / (new * np.square(self._misfit()).sum())
-        sizes = np.array([self._length(p) for p in self.parents])[:, None] + self.bank.lengths + 1
-        worth = np.where(new > least, gains / sizes**0.7, 0.0)
-        best = np.unravel_index(worth.argmax(), worth.shape)
-        term = tuple(sorted([*list(self.parents)[best[0]], int(best[1])]))
-        nats = gains[best] * self.judge.rows / 2
-        if not (worth[best] and nats > demand * sizes[best] and self.add(term)):
-            return False
-        self.adopt(_relatives([term]))
-        return True
-
-    def stages(self) -> Iterator[_Stage]:
-        """The sum, then again after each removal of the term that does least for its length."""
-        terms, misfit = list(self.terms), self._misfit()
-        error, target = misfit @ misfit + self.judge.floor, self.basis @ self.target
-        columns = np.array([self.column(term) for term in terms]) @ self.basis.T
-        norms = np.linalg.norm(columns, axis=1)
-        inverse = np.linalg.pinv(columns.T / norms, 1e-14) / norms[:, None]
-        while True:
-            weights, size = inverse @ target, self._factored_length(terms)
-            cost = self.judge.empirical_cost(error, size)
-            yield _Stage(dict(zip(terms, weights.tolist(), strict=True)), size, cost)
-            if len(terms) == 1:
-                return
-            # A factor that several terms share is written once, or nearly.
-            counts = Counter(factor for term in terms for factor in set(term))
-            own = [sum((self.bank.lengths[i] + 1) / counts[i] ** 0.5 for i in t) for t in terms]
-            rises = weights**2 / np.vecdot(inverse, inverse)
-            worst = 1 + int((rises / (PARAMETER + 1 + np.array(own)))[1:].argmin())
-            lost = inverse[worst] / np.linalg.norm(inverse[worst])
-            error, inverse = error + rises[worst], np.delete(inverse, worst, axis=0)
-            inverse -= np.outer(inverse @ lost, lost)
-            del terms[worst]
-
-    def keep(self, terms: Collection[Term]) -> None:
-        wanted = [(), *_relatives(terms)]
-        self.parents = {term: parent for term, parent in self.parents.items() if term in wanted}
-        old, self.terms = self.basis, list(terms)
-        self.basis = span([self.column(term) for term in terms], old[:0])
-        turns = np.linalg.svd(self.basis @ old.T)[2]
-        for direction in turns[len(self.basis) :] @ old:
-            self._account(direction, +1)
-
-    def _commonest(self, terms: Iterable[Term]) -> int | None:
-        """The factor that saves most when it is taken out."""
-        counts = Counter(factor for term in terms for factor in set(term))
-        return max(counts, key=lambda i: (counts[i] - 1) * (self.bank.lengths[i] + 1), default=None)
-
-    def _factored_length(self, terms: list[Term]) -> float:
-        size = 0.0
-        while (factor := self._commonest(terms)) is not None:
-            inside = [_without(term, factor) for term in terms if factor in term]
-            size += self._factored_length(inside) + self.bank.lengths[factor] + 2
-            terms = [term for term in terms if factor not in term]
-        return size + (PARAMETER if terms else -1)
-
-    def factored(self, weights: dict[Term, float]) -> Expr:
-        if (factor := self._commonest(weights)) is None:
-            return loosened(weights[()]) if weights else Const(0.0)
-        scale = self.bank.scales[factor]
-        inside = {_without(t, factor): w / scale for t, w in weights.items() if factor in t}
-        outside = {term: weight for term, weight in weights.items() if factor not in term}
-        product = self.factored(inside) * self.bank.term(factor)
-        return total([product, self.factored(outside)]) if outside else product
-
-
-def long_sums(judge: Judge, most: int) -> Iterator[Expr]:
-    """The best sum of up to `most` terms, and then ever shorter ones."""
-    columns = np.flatnonzero(np.ptp(judge.X, axis=0) > 0)
-    spreads = judge.X[:, columns].std(axis=0)
-    related = np.abs(
-        beyond(judge.scale[None], judge.y * judge.scale) * judge.scale @ judge.X[:, columns]
-    )
-    columns = np.sort(columns[np.argsort(-related / spreads)[:_MOST_COLUMNS]])
-    if not len(columns):
-        return
-    bare = listed([Var(int(column)) for column in columns], judge.X.T[columns])
-    allowed = OPERATORS if judge.operators is None else judge.operators
-    bank = Bank([bare, *shaped(bare, BENDS, ALL, allowed)])
-    found, plane = _Sum(judge, bank), np.flatnonzero(bank.lengths == 1).tolist()
-    for term in (), *[(i,) for i in plane if 3 * len(plane) < judge.rows]:
-        found.add(term)
-    found.adopt([()])
-    best: list[_Stage] = []
-    for _ in range(_ROUNDS):
-        for _ in range(max(6, len(found.terms) // 2) if best else most):
-            if not found.grow(0.075 if best else 0.25):
-                break
-        stages = list(found.stages())
-        stages = [
-            s
-            for s in stages
-            if len(s.weights) <= most + 1 and s.length <= _TERM_LENGTH * (most + 1)
-        ]
-        stages = stages[int(np.argmin([stage.cost for stage in stages])) :]
-        if best and not stages[0].cost < best[0].cost - 1e-6:
+def _grown(found: Sum, steps: int, demand: float, most: int) -> list[Stage]:
+    """The stages of the grown sum, from the best one down."""
+    for _ in range(steps):
+        if not found.grow(demand):
             break
-        best = stages
-        found.keep(best[0].weights)
+    longest = _TERM_LENGTH * (most + 1)
+    stages = [s for s in found.stages() if len(s.weights) <= most + 1 and s.length <= longest]
+    return stages[int(np.argmin([stage.cost for stage in stages])) :]
+
+
+def _seeded(judge: Judge, thorough: bool) -> Sum | None:
+    """A plane in the columns that vary; of many, in those most related to the target."""
+    varying = np.flatnonzero(np.ptp(judge.X, axis=0) > 0)
+    if not len(varying):
+        return None
+    related = beyond(judge.scale[None], judge.y * judge.scale) * judge.scale @ judge.X[:, varying]
+    order = varying[np.argsort(-np.abs(related) / judge.X[:, varying].std(axis=0))][:_MOST_COLUMNS]
+    columns = [Var(column) for column in order.tolist()]
+    allowed = OPERATORS if judge.operators is None else judge.operators
+    bank = Bank(blocks := _bent(listed(columns, judge.X.T[order]), allowed))
+    plane = np.flatnonzero(bank.lengths == 1).tolist()
+    found = Sum(judge, bank, [(), *[(i,) for i in plane if 3 * len(plane) < judge.rows]])
+    if not thorough:
+        return found
+    _grown(found, 6, 0.25, len(plane))
+    # Further blocks leave the indices of the first ones as they are.
+    return Sum(judge, Bank(blocks + _pairs(found, columns[:_PAIRED], allowed)), found.terms)
+
+
+def long_sums(judge: Judge, most: int, thorough: bool = False) -> Iterator[Expr]:
+    """The best sum of up to `most` terms, and then ever shorter ones."""
+    if (found := _seeded(judge, thorough)) is None:
+        return
+    best, rng = _grown(found, most, 0.25, most), np.random.default_rng(0)
+    rounds = max(_ROUNDS, thorough * min(int(_WORK / found.bank.values.size), _MOST_ROUNDS))
+    for turn in range(rounds):
+        # Later rounds first lose up to half of the terms, to leave a local optimum.
+        constant, *terms = best[0].weights
+        lost = int(rng.random() * len(terms) / 2) if turn >= _ROUNDS else 0
+        found.keep([constant, *[terms[i] for i in np.sort(rng.permutation(len(terms))[lost:])]])
+        stages = _grown(found, lost + max(6, len(terms) // 2), 0.075, most)
+        best = min(best, stages, key=lambda way: way[0].cost)
     size = np.inf
     for stage in best:
         if 1 < len(stage.weights) <= size:

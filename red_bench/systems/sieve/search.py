@@ -174,7 +174,7 @@ def _candidates(judge: Judge) -> list[Fit]:
     return [Fit(judge.tidy(fit.expr), fit.error) for fit in list(chosen)[:_MOST_ANSWERS]]
 
 
-def _long(problem: Problem, short: Expr, judge: Judge, terms: int) -> list[Fit]:
+def _long(problem: Problem, short: Expr, judge: Judge, terms: int, thorough: bool) -> list[Fit]:
     """Long sums on many rows, best first, if the best beats the short equation."""
     judge = judge.on(spread(problem, MANY_ROWS))
     if not terms or judge.rows < LONG_ROWS:
@@ -185,12 +185,14 @@ def _long(problem: Problem, short: Expr, judge: Judge, terms: int) -> list[Fit]:
     if rival.error == np.inf or is_empirical(rival, judge):
         judge = padded(judge)
         score, rival = judge.empirical_score, judge.measure(rival.expr)
-    fits = [judge.measure(expr) for expr in long_sums(judge, terms) if judge.allows(expr)]
+    fits = [judge.measure(expr) for expr in long_sums(judge, terms, thorough) if judge.allows(expr)]
     fits = [judge.fit(fit.expr, 10, 1e-3) for fit in sorted(fits, key=score)[:3]]
     return sorted([fit for fit in fits if score(fit) < score(rival)], key=score)
 
 
-def search(problem: Problem, operators: Collection[str] | None, terms: int) -> list[Expr]:
+def search(
+    problem: Problem, operators: Collection[str] | None, terms: int, thorough: bool
+) -> list[Expr]:
     """The equation with the lowest description length, then others worth building on."""
     rows = spread(problem, ROWS)
     with np.errstate(all="ignore"):
@@ -201,7 +203,7 @@ def search(problem: Problem, operators: Collection[str] | None, terms: int) -> l
         fits = sorted([judge.fit(fit.expr, 10, 1e-3) for fit in found], key=judge.score)
         leaders = [prune_and_round(settle(fit.expr, judge), judge) for fit in fits[:3]]
         best = polish(min(leaders, key=judge.score), judge)
-        if long := _long(problem, best.expr, judge, terms):
+        if long := _long(problem, best.expr, judge, terms, thorough):
             best, found = long[0], [*long[1:], best, *found]
         final = on_all_rows(best.expr, whole)
         # What is defined on a sample may not be on all rows.

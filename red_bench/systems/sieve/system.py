@@ -21,6 +21,8 @@ class Sieve(System):
     operators: tuple[str, ...] | None = None
     #: The most terms of a long sum, for data that no short equation explains.
     terms: Annotated[int, Ge(0), Le(200)] = 48
+    #: Whether a long sum may take seconds, and use products and ratios of columns.
+    thorough: bool = False
 
     def __post_init__(self) -> None:
         check_operators(self.operators)
@@ -37,7 +39,7 @@ class Sieve(System):
         """The search draws nothing at random, so the seed has no effect."""
         from red_bench.systems.sieve.search import search
 
-        return search(problem, self.operators, self.terms)
+        return search(problem, self.operators, self.terms, self.thorough)
 
     def bank(self, X: Array, columns: Sequence[int], level: int) -> "Bank":
         """Its candidate terms, for a method that tries them inside an equation."""

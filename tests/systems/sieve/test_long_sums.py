@@ -81,3 +81,13 @@ def test_sums_get_shorter_and_keep_to_the_limit(terms):
     sizes, errors = list(map(operator_count, sums)), [judge.measure(s).error for s in sums]
     assert sizes == sorted(sizes, reverse=True) and sizes[0] <= 3 * (terms + 1)
     assert errors == sorted(errors) and errors[-1] < judge.variance
+
+
+def test_a_thorough_sum_bends_a_ratio_of_columns():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 5, (400, 4))
+    clean = Problem(X, np.abs(X[:, 0] / X[:, 1] - 1) * X[:, 2] + np.tanh(X[:, 2] * X[:, 3] - 8))
+    judge = Judge(Problem(X, clean.y + rng.normal(0, 0.05, 400)))
+    with np.errstate(all="ignore"):
+        quick, thorough = (next(long_sums(judge, 12, flag)) for flag in (False, True))
+    assert clean.nmse(evaluate(thorough, X)) < clean.nmse(evaluate(quick, X)) / 4
