@@ -1,4 +1,4 @@
-"""Where bundled files and caches live."""
+"""Where bundled files and caches live, and writing a file safely."""
 
 import csv
 import os
@@ -26,3 +26,13 @@ def bundled_rows(name: str) -> list[dict[str, str]]:
     """The rows of `datasets/<name>.csv`."""
     with (BUNDLED / "datasets" / f"{name}.csv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Replace a file in one step, so that it is never seen half written."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

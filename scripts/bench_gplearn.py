@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from red_bench.data.catalogue import paper_sets
 from red_bench.expr import Expr, mse, nodes, residual
+from red_bench.paths import write_whole
 from red_bench.problem import Problem
 from red_bench.seeds import digest, rng_for, seed_for
 from red_bench.systems import System
@@ -44,9 +45,7 @@ def library_fit(problem: Problem, seed: int, again: bool) -> tuple[Expr, float]:
     if again or not path.exists():
         expr, seconds = timed(stock, problem, seed)
         CACHE.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".part")
-        partial.write_text(json.dumps({"program": to_prefix(expr), "seconds": seconds}))
-        partial.replace(path)
+        write_whole(path, json.dumps({"program": to_prefix(expr), "seconds": seconds}))
     saved = json.loads(path.read_text())
     return from_prefix(saved["program"]), saved["seconds"]
 

@@ -28,7 +28,7 @@ from red_bench.data.formula import Formula  # noqa: E402
 from red_bench.data.recovery import recovered  # noqa: E402
 from red_bench.expr import Expr, mse, operator_count, simplify, text, unguard  # noqa: E402
 from red_bench.methods import METHODS, Context, Method  # noqa: E402
-from red_bench.paths import PACKAGE  # noqa: E402
+from red_bench.paths import PACKAGE, write_whole  # noqa: E402
 from red_bench.problem import Problem  # noqa: E402
 from red_bench.seeds import digest, rng_for  # noqa: E402
 from red_bench.systems import SYSTEMS, System  # noqa: E402
@@ -45,8 +45,7 @@ def saved(key: Iterable[object], measure: Callable[[], Record]) -> Record:
     path = STORE / f"{digest(CODE, *map(str, key))}.json"
     if not path.exists():
         STORE.mkdir(parents=True, exist_ok=True)
-        path.with_suffix(".part").write_text(json.dumps(measure()))
-        path.with_suffix(".part").replace(path)
+        write_whole(path, json.dumps(measure()))
     return json.loads(path.read_text())
 
 
@@ -227,7 +226,7 @@ def ablation() -> None:
     hard = {name: formulas[name] for name, r in run(formulas, None).items() if not r["recovered"]}
     print(f"Sieve alone recovers {len(formulas) - len(hard)} of {len(formulas)}. Of the rest:")
     changes = {"all of red-plus": {}, "no edits": {"edits": False}}
-    changes |= {"no symmetry": {"symmetry": False}, "no residual queries": {"residuals": False}}
+    changes |= {"no symmetry": {"symmetry": False}}
     for label, settings in changes.items():
         tell(f"  {label}", run(hard, PLUS(**settings)))
 

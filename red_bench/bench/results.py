@@ -10,8 +10,9 @@ from typing import Any
 from red_bench.bench.cases import Case, Task, cases, still_holds
 from red_bench.bench.outcome import Outcome
 from red_bench.bench.plan import Plan
-from red_bench.bench.store import read_manifest, read_records, write_whole
+from red_bench.bench.store import read_manifest, read_records, writing
 from red_bench.pages import csv_cell
+from red_bench.paths import write_whole
 
 _SCORES = ("equation", "train_mse", "test_mse", "test_nmse", "operators", "recovered")
 COLUMNS = (
@@ -56,7 +57,8 @@ class Results:
         writer = csv.DictWriter(out, COLUMNS, lineterminator="\n")
         writer.writeheader()
         writer.writerows(_row(*found) for found in self.outcomes())
-        write_whole(path, out.getvalue())
+        with writing(path.parent):
+            write_whole(path, out.getvalue())
 
 
 def _row(case: Case, method: str, outcome: Outcome) -> dict[str, Any]:

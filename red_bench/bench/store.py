@@ -16,6 +16,7 @@ from red_bench import __version__
 from red_bench.bench.outcome import Outcome
 from red_bench.bench.plan import Plan
 from red_bench.errors import UserError
+from red_bench.paths import write_whole
 
 FORMAT = 1
 MANIFEST, RECORDS, TABLE = "manifest.json", "records.jsonl", "runs.csv"
@@ -33,17 +34,6 @@ def writing(folder: Path) -> Iterator[None]:
             f"cannot write to {folder}: {error.strerror or error}. Finished tasks are safe; "
             "once this is fixed, run the same command again"
         ) from error
-
-
-def write_whole(path: Path, content: str) -> None:
-    """Replace a file in one step, so that it is never seen half written."""
-    draft = path.with_name(f".{path.name}.draft")
-    with writing(path.parent):
-        try:
-            draft.write_text(content, encoding="utf-8", newline="")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -118,8 +108,8 @@ def open_run(folder: Path, plan: Plan) -> Iterator[tuple[dict[str, Outcome], Wri
             "platform": f"{platform.system()} {platform.machine()}",
             "plan": plan.model_dump(mode="json", by_alias=True),
         }
-        write_whole(folder / MANIFEST, json.dumps(manifest, indent=1) + "\n")
         with writing(folder):
+            write_whole(folder / MANIFEST, json.dumps(manifest, indent=1) + "\n")
             file = (folder / RECORDS).open("ab", buffering=0)
             file.truncate(length)
         with file:

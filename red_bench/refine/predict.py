@@ -78,7 +78,11 @@ def write_csv(table: Table, target: str, values: Array, file: TextIO) -> None:
     for start in range(0, len(values), _BLOCK):
         rows = slice(start, start + _BLOCK)
         columns = [_cells(column, rows) for column in table.columns]
-        writer.writerows(zip(*columns, map(_number, values[rows].tolist()), strict=True))
+        lines = zip(*columns, map(_number, values[rows].tolist()), strict=True)
+        if any(mark in joined for joined in map("".join, columns) for mark in ',"\r\n'):
+            writer.writerows(lines)
+        else:  # nothing needs quotes, and this is several times faster
+            file.write("\n".join(map(",".join, lines)) + "\n")
 
 
 def _number(value: float) -> str:

@@ -15,6 +15,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from red_bench.errors import UserError
+from red_bench.paths import write_whole
 from red_bench.systems.neural.batches import PADDING, Chunks
 from red_bench.systems.neural.network import Network, choose_device
 from red_bench.systems.neural.optimiser import optimisers
@@ -86,11 +87,11 @@ class _Run:
         state = {"format": FORMAT, "identity": self.identity, "step": self.step, "loss": self.loss}
         state |= {"seconds": self.seconds, "parts": [part.state_dict() for part in self._parts()]}
         torch.save(state, content := io.BytesIO())
-        _write(checkpoint, content.getvalue())
+        write_whole(checkpoint, content.getvalue())
         record = {key: value for key, value in self.identity.items() if key != "sizes"}
         record |= {"steps": self.step, "examples": self.step * self.plan.batch_size}
         record |= {"device": self.device.type, "cpu_seconds": round(self.seconds)}
-        _write(weights, serialise(self.average, record | {"loss": round(float(self.loss), 3)}))
+        write_whole(weights, serialise(self.average, record | {"loss": round(float(self.loss), 3)}))
 
     def restore(self, checkpoint: Path) -> None:
         advice = "choose another --out, or delete it to start again"
@@ -120,13 +121,6 @@ def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-
-
-def _write(path: Path, content: bytes) -> None:
-    """A kill leaves either the old file or the new one."""
-    draft = path.with_suffix(".partial")
-    draft.write_bytes(content)
-    draft.replace(path)
 
 
 def _batches(system: str, plan: Plan, seed: int, first: int, jobs: int) -> Iterator[Any]:
