@@ -136,3 +136,8 @@ def require_tree(answer: object, columns: int, author: str) -> Expr:
     if (last := max(variables(answer), default=-1)) >= columns:
         raise ValueError(f"{author} used x{last}, but the data has {columns} column(s)")
     return answer
+
+
+def outline(expr: Expr) -> Expr:
+    """The tree with 0 for each constant, so that trees of one form are equal."""
+    return map_leaves(expr, lambda leaf: Const(0.0) if isinstance(leaf, Const) else leaf)

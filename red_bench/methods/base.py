@@ -93,8 +93,11 @@ class Context:
         """One query per problem, each answered with all the system's alternatives."""
         system, seeds = system or self.system, [self.next_seed() for _ in problems]
         if self.jobs > 1 and len(problems) > 1:
-            with ThreadPoolExecutor(self.jobs) as threads:
+            threads = ThreadPoolExecutor(self.jobs)
+            try:
                 answers = list(threads.map(system.alternatives, problems, seeds))
+            finally:  # Ctrl-C must not wait for them
+                threads.shutdown(wait=False, cancel_futures=True)
         else:
             answers = list(map(system.alternatives, problems, seeds))
         return [

@@ -140,11 +140,10 @@ class _Job:
             best = Form.of(Const(0.0), self.columns, [()]).fitted(self.seen)
         else:
             best = Form.of(Const(float(self.seen.y[0])), self.columns)
-        if (
-            len(self.seen) > SEARCH_ROWS
-        ):  # more rows may tell 2.001 from the 2 that the sample allowed
+        # More rows may tell 2.001 from the 2 that the sample allowed.
+        if len(self.seen) > SEARCH_ROWS:
             paths = measurable(best.expr, self.sample, self.request.fixed)
-            freed = Form.of(best.expr, self.columns, paths).fitted(self.seen)
+            freed = self.fitted(Form.of(best.expr, self.columns, paths), self.seen)
             best = freed if self.is_closer(freed, best) else best
         return best if start is None or self.beats(best, start) else start
 
@@ -175,7 +174,11 @@ class _Job:
         if self.options.task != "search" or form.names or not len(form.values):
             return rows
         judge = Judge(rows)
-        return padded(judge).problem if needs_padding(judge.measure(form.expr), judge) else rows
+        if not needs_padding(judge.measure(form.expr), judge):
+            return rows
+        if rows is self.everything:  # in an order that does not depend on the file's
+            judge = Judge(self.seen.join(self.rows.test))
+        return padded(judge).problem
 
     def undefined(self, expr: Expr) -> int:
         return int(np.count_nonzero(~np.isfinite(evaluate(expr, self.everything.X))))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from red_bench.expr import Call, Const, Expr, fold, mse, nodes
 from red_bench.expr.parse import SYMBOLS
-from red_bench.expr.tree import map_leaves
+from red_bench.expr.tree import map_leaves, outline
 from red_bench.methods import Step
 from red_bench.problem import Problem
 
@@ -67,16 +67,12 @@ def with_tidy_signs(expr: Expr) -> Expr:
     return fold(expr, lambda leaf: leaf, branch)
 
 
-def _shape(expr: Expr) -> Expr:
-    return map_leaves(expr, lambda leaf: Const(0.0) if isinstance(leaf, Const) else leaf)
-
-
 def _narrowed(step: Step) -> Step:
     """The step about the smallest part whose form changed. Constants around it may have moved."""
     before, after = step.before, step.after
     while isinstance(before, Call) and isinstance(after, Call) and before.op == after.op:
         pairs = zip(before.args, after.args, strict=True)
-        if len(changed := [(a, b) for a, b in pairs if _shape(a) != _shape(b)]) != 1:
+        if len(changed := [(a, b) for a, b in pairs if outline(a) != outline(b)]) != 1:
             break
         before, after = changed[0]
     return Step(before, after, step.how)
@@ -96,7 +92,7 @@ def told(steps: Sequence[Step], answer: Expr) -> tuple[Step, ...]:
         return ()
     joined: list[Step] = []
     for step in steps:
-        if joined and _shape(joined[-1].after) == _shape(step.before):
+        if joined and outline(joined[-1].after) == outline(step.before):
             last = joined.pop()
             step = Step(last.before, step.after, step.how if last.how == "refit" else last.how)
         joined.append(step)

@@ -17,7 +17,7 @@ SEARCH_ROWS = 20_000
 class Split:
     train: Problem
     validation: Problem
-    #: All rows but the test rows: `train`, `validation` and any beyond `SEARCH_ROWS`.
+    #: All rows but the test rows: also mere copies, and any beyond `SEARCH_ROWS`.
     seen: Problem
     #: Empty if there are too few rows.
     test: Problem
@@ -42,13 +42,21 @@ def split(problem: Problem, seed: int) -> Split:
     rng = rng_for(seed, "refine", "split")
     rank = rng.permutation(kinds)[kind]
     shuffled = problem.take(order[np.argsort(rank, kind="stable")])
-    if kinds < FEW_ROWS:
-        none = shuffled.take(slice(0))
-        seen = shuffled.take(rng.permutation(len(shuffled)))
-        return Split(seen.take(slice(SEARCH_ROWS)), none, seen, none)
     rank.sort()
+    counts = np.diff(rank, prepend=-1) > 0
+    # Where equal inputs never differ in their target, copies are no further evidence.
+    if kinds < len(problem) and len(np.unique(shuffled.X[counts], axis=0)) < kinds:
+        counts[:] = True
+
+    def searched(part: slice) -> Problem:
+        return shuffled.take(part).take(counts[part])
+
+    if kinds < FEW_ROWS:
+        none, order = shuffled.take(slice(0)), rng.permutation(len(shuffled))
+        train = shuffled.take(order[counts[order]][:SEARCH_ROWS])
+        return Split(train, none, shuffled.take(order), none)
     end = int(np.searchsorted(rank, kinds - kinds // 5))
-    searched = min(end, SEARCH_ROWS)
-    middle = int(np.searchsorted(rank, rank[searched * 3 // 4])) or searched * 3 // 4
-    parts = slice(middle), slice(middle, searched), slice(end), slice(end, None)
-    return Split(*map(shuffled.take, parts))
+    last = min(end, SEARCH_ROWS)
+    middle = int(np.searchsorted(rank, rank[last * 3 // 4])) or last * 3 // 4
+    seen, test = shuffled.take(slice(end)), shuffled.take(slice(end, None))
+    return Split(searched(slice(middle)), searched(slice(middle, last)), seen, test)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from red_bench.expr import text
 from red_bench.refine.answer import EXACT, Answer, Constant, Scored
+from red_bench.refine.split import FEW_ROWS
 
 _MOST_LINES = 8
 _WIDEST = 90
@@ -102,8 +103,9 @@ def caveat(answer: Answer) -> str:
     if answer.validation != "leave-one-out" or answer.task != "search":
         return ""
     return (
-        f"{answer.rows} rows are too few to hold any out. An information criterion (description "
-        "length) chose the form on all of them, so these errors are optimistic."
+        f"Fewer than {FEW_ROWS} distinct rows are too few to hold any out. An information "
+        "criterion (description length) chose the form on all of them, so these errors are "
+        "optimistic."
     )
 
 

@@ -49,6 +49,8 @@ class Allowance(NamedTuple):
     edits: bool
     symmetry: bool
     residuals: bool
+    #: The work that is left for a later loop, if the best equation still leaves much.
+    reserve: float = 0.0
 
 
 class Loop:
@@ -93,7 +95,9 @@ class Loop:
                 yield from self._ask()
 
     def _is_spent(self) -> bool:
-        return self.context.out_of_time() or self.judge.work > self.allowance.work
+        best = self.front.best
+        reserve = self.allowance.reserve if best and self.judge.leaves_much(best.fit) else 0.0
+        return self.context.out_of_time() or self.judge.work > self.allowance.work - reserve
 
     def _is_over(self) -> bool:
         return self._is_spent() or (self.front.exact and self.front.has_settled())
@@ -261,6 +265,7 @@ class Loop:
         system = self.context.system
         if isinstance(system, Sieve) and self._plain.real is not self._plain.problem:
             system = replace(system, thorough=True)  # no law was found, so a long sum is the answer
+            self.judge.work += 4 * _QUERY
         found = self.context.search_many(problems, system)
         found = [[self.judge.tidy(unguard(expr, self.judge.X)) for expr in row] for row in found]
         if self._bank is None:
@@ -295,6 +300,7 @@ class Loop:
         allowance = self.allowance._replace(
             work=(0.6 if sure else 0.2) * (self.allowance.work - judge.work),
             queries=min(self.allowance.queries - self.asked, 3 if sure else 1),
+            reserve=0.0,
         )
         inner, family = Loop(self.context, judge.on(rows), allowance), self.pool.families
         for _ in inner.run(None):

@@ -74,7 +74,8 @@ class Queue:
         slope = part.slope * part.values if site.how == MULTIPLY else part.slope
         weights = np.square(slope / np.nanmax(np.abs(slope)))
         usable = np.isfinite(wanted * weights) & (weights > 0)
-        if 2 * usable.sum() < len(X) or not np.ptp(wanted[usable]) > 0:
+        usable[len(self.judge.real) :] = False  # a system must not take made-up rows for data
+        if 2 * usable.sum() < len(self.judge.real) or not np.ptp(wanted[usable]) > 0:
             return None
         # Systems with a fixed range of constants need a target of moderate size.
         typical = float(np.median(np.abs(wanted[usable])))

@@ -4,21 +4,17 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from red_bench.expr import Call, Const, Expr, nodes, unguard
-from red_bench.expr.tree import map_leaves
+from red_bench.expr import Call, Expr, nodes, unguard
+from red_bench.expr.tree import outline
 from red_bench.methods.base import Candidate, Context, Step
 from red_bench.methods.red_plus.choice import CHOICE_ROWS, ranking
 from red_bench.methods.red_plus.fixed import Fixed
 from red_bench.methods.red_plus.loop import Allowance, Loop
 from red_bench.methods.red_plus.pool import State
-from red_bench.systems.sieve.empirical import is_empirical, padded
+from red_bench.systems.sieve.empirical import LONG_ROWS, is_empirical, padded
 from red_bench.systems.sieve.judge import MANY_ROWS, ROWS, Fit, Judge, for_choosing, spread
 from red_bench.systems.sieve.length import LONGEST, length
 from red_bench.systems.sieve.polish import finished, on_all_rows, polish, settle
-
-
-def _outline(expr: Expr) -> Expr:
-    return map_leaves(expr, lambda leaf: Const(0.0) if isinstance(leaf, Const) else leaf)
 
 
 class Session:
@@ -51,9 +47,8 @@ class Session:
             no_law = is_empirical(many.measure(start), many)
         else:
             few = self.whole.on(spread(self.train, ROWS))
-            loop = Loop(
-                self.context, few, allowance._replace(work=effort * (0.7 if has_more else 1))
-            )
+            reserve = 0.3 * effort * (many.rows >= LONG_ROWS)
+            loop = Loop(self.context, few, allowance._replace(reserve=reserve))
             yield from self._follow(loop, start, steps)
             if not self.front or loop.front.exact or self.context.out_of_time():
                 return
@@ -66,10 +61,8 @@ class Session:
             queries = max(allowance.queries - loop.asked, allowance.queries > 0)
             allowance = allowance._replace(work=effort - loop.judge.work, queries=queries)
         if no_law:  # edits gain little on such an equation
-            judge, allowance = (
-                padded(many),
-                allowance._replace(work=min(allowance.work, effort / 2)),
-            )
+            allowance = allowance._replace(work=min(allowance.work, effort / 2))
+            judge = padded(many)
         else:
             judge = self.whole.on(spread(self.train, MANY_ROWS))
         yield from self._follow(Loop(self.context, judge, allowance), start, steps)
@@ -107,8 +100,6 @@ class Session:
         expr = self.fixed.reveal(finished(fit, judge))
         steps = [Step(part(step.before), part(step.after), step.how) for step in state.steps]
         steps = [step for step in steps if step.before != step.after]
-        if state.raw is not None and _outline(before := part(state.raw)) != _outline(
-            part(fit.expr)
-        ):
+        if state.raw is not None and outline(before := part(state.raw)) != outline(part(fit.expr)):
             steps.append(Step(before, expr, "tidy"))
         return Candidate(expr, steps=tuple(steps))

@@ -31,8 +31,9 @@ def _bounds(X: Array) -> tuple[Array, Array]:
     margin, sizes = _MARGIN * (high - low), np.abs(X)
     smallest, small = np.quantile(sizes, [0, 0.02], axis=0)
     nearest = 0.7 * smallest * (smallest / np.where(small > 0, small, 1))
-    next_smallest = np.where(sizes > smallest, sizes, np.inf).min(axis=0)
-    nearest[(next_smallest >= 2 * smallest) & (margin > smallest)] = 0  # such as a count
+    is_count = (smallest == 1) & (X % 1 == 0).all(axis=0)
+    # The next count may be 0, unlike the next of an experiment's few levels.
+    nearest[is_count & np.array([len(np.unique(column)) > 20 for column in X.T])] = 0
     least = np.maximum(2 * low - lower - margin, np.where(low >= 0, nearest, -np.inf))
     return least, np.minimum(2 * high - higher + margin, np.where(high <= 0, -nearest, np.inf))
 
@@ -49,7 +50,7 @@ def _nearby(X: Array, count: int) -> Array:
     return rows.clip(least, most)
 
 
-@lru_cache(maxsize=2)  # a search, its edits and the pick all ask for the same
+@lru_cache(maxsize=2)  # a search, its edits and the pick ask about the same rows
 def _smoothed(table: bytes, rows: int) -> tuple[Array, Smoothed]:
     columns = np.frombuffer(table).reshape(rows, -1)
     X = _nearby(columns[:, :-2], min(5 * rows, _MADE_UP_ROWS))

@@ -22,6 +22,7 @@ _MOST_COLUMNS = 100
 _PAIRED, _PAIRS = 12, 6  # columns whose products and ratios are tried, and how many of those stay
 _TERM_LENGTH = 7  # on average, in a sum with as many terms as it may have
 _ROUNDS, _MOST_ROUNDS = 2, 10
+_HOPELESS = 30.0  # nats above the best, at which pruning stops
 _WORK = 2.5e7  # rounds times the size of the bank: some seconds
 
 
@@ -43,14 +44,18 @@ def _pairs(found: Sum, columns: list[Var], allowed: Collection[str]) -> list[Blo
     return [block for term, values in best for block in _bent(listed([term], [values]), allowed)]
 
 
-def _grown(found: Sum, steps: int, demand: float, most: int) -> list[Stage]:
-    """The stages of the grown sum, from the best one down."""
+def _grown(found: Sum, steps: int, demand: float, most: int) -> Stage:
+    """The best stage of the sum after it has grown."""
     for _ in range(steps):
         if not found.grow(demand):
             break
-    longest = _TERM_LENGTH * (most + 1)
-    stages = [s for s in found.stages() if len(s.weights) <= most + 1 and s.length <= longest]
-    return stages[int(np.argmin([stage.cost for stage in stages])) :]
+    fitting = (s for s in found.stages(most) if s.length <= _TERM_LENGTH * (most + 1))
+    best = next(fitting)
+    for stage in fitting:
+        if stage.cost > best.cost + _HOPELESS:
+            break
+        best = min(best, stage, key=lambda each: each.cost)
+    return best
 
 
 def _seeded(judge: Judge, thorough: bool) -> Sum | None:
@@ -62,14 +67,18 @@ def _seeded(judge: Judge, thorough: bool) -> Sum | None:
     order = varying[np.argsort(-np.abs(related) / judge.X[:, varying].std(axis=0))][:_MOST_COLUMNS]
     columns = [Var(column) for column in order.tolist()]
     allowed = OPERATORS if judge.operators is None else judge.operators
-    bank = Bank(blocks := _bent(listed(columns, judge.X.T[order]), allowed))
+    bank = Bank(_bent(listed(columns, judge.X.T[order]), allowed))
     plane = np.flatnonzero(bank.lengths == 1).tolist()
     found = Sum(judge, bank, [(), *[(i,) for i in plane if 3 * len(plane) < judge.rows]])
     if not thorough:
         return found
-    _grown(found, 6, 0.25, len(plane))
-    # Further blocks leave the indices of the first ones as they are.
-    return Sum(judge, Bank(blocks + _pairs(found, columns[:_PAIRED], allowed)), found.terms)
+    for _ in range(6):
+        found.grow(0.25)
+    terms, pairs = found.terms, _pairs(found, columns[:_PAIRED], allowed)
+    first = Block(bank.values * bank.scales[:, None], bank.lengths, bank.rarities, bank.term)
+    del found, bank
+    # With duplicates left in, the terms keep their indices.
+    return Sum(judge, Bank([first, *pairs], distinct=False), terms)
 
 
 def long_sums(judge: Judge, most: int, thorough: bool = False) -> Iterator[Expr]:
@@ -80,13 +89,14 @@ def long_sums(judge: Judge, most: int, thorough: bool = False) -> Iterator[Expr]
     rounds = max(_ROUNDS, thorough * min(int(_WORK / found.bank.values.size), _MOST_ROUNDS))
     for turn in range(rounds):
         # Later rounds first lose up to half of the terms, to leave a local optimum.
-        constant, *terms = best[0].weights
+        constant, *terms = best.weights
         lost = int(rng.random() * len(terms) / 2) if turn >= _ROUNDS else 0
         found.keep([constant, *[terms[i] for i in np.sort(rng.permutation(len(terms))[lost:])]])
-        stages = _grown(found, lost + max(6, len(terms) // 2), 0.075, most)
-        best = min(best, stages, key=lambda way: way[0].cost)
+        stage = _grown(found, lost + max(6, len(terms) // 2), 0.075, most)
+        best = min(best, stage, key=lambda each: each.cost)
     size = np.inf
-    for stage in best:
+    found.keep(best.weights)
+    for stage in found.stages(most):
         if 1 < len(stage.weights) <= size:
             size = len(stage.weights) * 3 // 4
             yield found.factored(stage.weights)

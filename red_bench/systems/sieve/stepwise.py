@@ -39,6 +39,11 @@ class Stage(NamedTuple):
     cost: float
 
 
+def _single(values: Array) -> Array:
+    """For screening, which is twice as fast in 32 bits. Tiny numbers would slow it down."""
+    return np.where(np.abs(values) > 1e-9, values.astype(np.float32), np.float32(0))
+
+
 def _without(term: Term, factor: int) -> Term:
     at = term.index(factor)
     return term[:at] + term[at + 1 :]
@@ -55,12 +60,14 @@ class Sum:
 
     def __init__(self, judge: Judge, bank: Bank, terms: Collection[Term]):
         self.judge, self.bank = judge, bank
-        self.target = judge.y * judge.scale
+        self.unit, self.lengths = np.sqrt(judge.variance), bank.lengths.tolist()
+        self.target = judge.y * judge.scale / self.unit
         self.terms: list[Term] = []
         self.parents: dict[Term, _Parent] = {}
         self.basis = np.empty((0, len(judge.y)))
-        self.squares = bank.squares[:, : len(judge.real)]
-        self.fourth = np.square(self.squares)
+        self.factors = _single(bank.values)
+        self.squares = np.square(self.factors)
+        self.fourth = np.square(self.squares[:, : len(judge.real)])
         for term in terms:
             self.add(term)
         self._adopt([(), *_relatives(term for term in self.terms if self._length(term) > _PLAIN)])
@@ -69,7 +76,7 @@ class Sum:
         return self.judge.scale * np.prod(self.bank.values[list(term)], axis=0)
 
     def _length(self, term: Term) -> float:
-        return PARAMETER + 1 + sum(self.bank.lengths[i] + 1 for i in term)
+        return PARAMETER + 1 + sum(self.lengths[i] + 1 for i in term)
 
     def misfit(self) -> Array:
         return beyond(self.basis, self.target)
@@ -78,20 +85,25 @@ class Sum:
         for parent in parents:
             if parent not in self.parents:
                 column = self.column(parent)
-                products = (np.vstack([self.misfit(), self.basis]) * column) @ self.bank.values.T
-                whole = self.bank.squares @ np.square(column)
+                column, real = _single(column / np.abs(column).max()), len(self.judge.real)
+                products = self._products(np.vstack([self.misfit(), self.basis]), column)
+                square = np.square(column)
+                whole = self.squares @ square
                 new = whole - np.square(products[1:]).sum(axis=0)
                 # A term that rests on a few real rows would fit their noise.
-                real = np.square(column[: len(self.judge.real)])
-                rows = np.square(self.squares @ real) / (self.fourth @ np.square(real))
-                least = np.where(rows > 3 + _SPREAD * len(real), 1e-9 * whole, np.inf)
+                rows = np.square(self.squares[:, :real] @ square[:real])
+                rows /= self.fourth @ np.square(square[:real])
+                least = np.where(rows > 3 + _SPREAD * real, 1e-5 * whole, np.inf)
                 self.parents[parent] = _Parent(column, products[0].copy(), new, least)
+
+    def _products(self, vectors: Array, columns: Array) -> Array:
+        return ((vectors.astype(np.float32) * columns) @ self.factors.T).astype(np.float64)
 
     def _account(self, direction: Array, sign: int) -> None:
         """Tell the parents that the sum has lost (+1) or gained (-1) a direction."""
         if self.parents:
             columns = np.array([parent.column for parent in self.parents.values()])
-            products, along = (columns * direction) @ self.bank.values.T, direction @ self.target
+            products, along = self._products(direction, columns), direction @ self.target
             for (_, pull, new, _), product in zip(self.parents.values(), products, strict=True):
                 pull += sign * along * product
                 new += sign * np.square(product)
@@ -118,22 +130,26 @@ class Sum:
         self._adopt(_relatives([term]))
         return True
 
-    def stages(self) -> Iterator[Stage]:
-        """The sum, then again after each removal of the term that does least for its length."""
+    def stages(self, most: int) -> Iterator[Stage]:
+        """The sums of up to `most` terms, as the one that does least for its length is removed."""
         terms, misfit = list(self.terms), self.misfit()
-        error, target = misfit @ misfit + self.judge.floor, self.basis @ self.target
+        error, target = misfit @ misfit + self.judge.floor / self.unit**2, self.basis @ self.target
         columns = np.array([self.column(term) for term in terms]) @ self.basis.T
         norms = np.linalg.norm(columns, axis=1)
         inverse = np.linalg.pinv(columns.T / norms, 1e-14) / norms[:, None]
         while True:
-            weights, size = inverse @ target, self._factored_length(terms)
-            cost = self.judge.empirical_cost(error, size)
-            yield Stage(dict(zip(terms, weights.tolist(), strict=True)), size, cost)
+            weights = inverse @ target
+            if len(terms) <= most + 1:
+                size = self._factored_length(terms)
+                cost = self.judge.empirical_cost(error * self.unit**2, size)
+                yield Stage(
+                    dict(zip(terms, (weights * self.unit).tolist(), strict=True)), size, cost
+                )
             if len(terms) == 1:
                 return
             # A factor that several terms share is written once, or nearly.
             counts = Counter(factor for term in terms for factor in set(term))
-            own = [sum((self.bank.lengths[i] + 1) / counts[i] ** 0.5 for i in t) for t in terms]
+            own = [sum((self.lengths[i] + 1) / counts[i] ** 0.5 for i in t) for t in terms]
             rises = weights**2 / np.vecdot(inverse, inverse)
             worst = 1 + int((rises / (PARAMETER + 1 + np.array(own)))[1:].argmin())
             lost = inverse[worst] / np.linalg.norm(inverse[worst])
@@ -144,9 +160,10 @@ class Sum:
     def keep(self, terms: Collection[Term]) -> None:
         """Become the sum of these terms."""
         wanted = [(), *_relatives(terms)]
-        for term in terms:
-            self.add(term)
         self.parents = {term: parent for term, parent in self.parents.items() if term in wanted}
+        for term in terms:
+            if term not in self.terms:
+                self.add(term)
         old, self.terms = self.basis, list(terms)
         self.basis = span([self.column(term) for term in terms], old[:0])
         turns = np.linalg.svd(self.basis @ old.T)[2]
@@ -157,13 +174,13 @@ class Sum:
     def _commonest(self, terms: Iterable[Term]) -> int | None:
         """The factor that saves most when it is taken out."""
         counts = Counter(factor for term in terms for factor in set(term))
-        return max(counts, key=lambda i: (counts[i] - 1) * (self.bank.lengths[i] + 1), default=None)
+        return max(counts, key=lambda i: (counts[i] - 1) * (self.lengths[i] + 1), default=None)
 
     def _factored_length(self, terms: list[Term]) -> float:
         size = 0.0
         while (factor := self._commonest(terms)) is not None:
             inside = [_without(term, factor) for term in terms if factor in term]
-            size += self._factored_length(inside) + self.bank.lengths[factor] + 2
+            size += self._factored_length(inside) + self.lengths[factor] + 2
             terms = [term for term in terms if factor not in term]
         return size + (PARAMETER if terms else -1)
 
