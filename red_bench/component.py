@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 from red_bench import __version__
 
@@ -14,6 +14,9 @@ class Component:
     The first line of the docstring is what `red-bench list` shows. Keep slow imports inside
     methods: the class is also loaded just to check a config.
     """
+
+    #: Patterns for further files of this package whose changes redo its results.
+    builds_on: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -28,7 +31,7 @@ class Component:
         return f"red-bench {__version__}"
 
     def warm_up(self) -> None:
-        """Import, compile or load what is needed. Called once per process, and not timed."""
+        """Import, compile or load. Called once per process and set of settings, and not timed."""
 
 
 def missing_extra(module: str, extra: str) -> str | None:

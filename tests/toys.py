@@ -82,3 +82,14 @@ class Tempts(Method):
 
     def pick(self, equations, context):
         return len(equations) - 1
+
+
+class Tagged(Line):
+    tags: frozenset[str] = frozenset("abcdefgh")
+
+
+class Fails(Method):
+    always = True
+
+    def propose(self, context):
+        raise RuntimeError("no luck")

@@ -9,6 +9,10 @@ from red_bench.bench.outcome import FAILED, Outcome
 from red_bench.bench.plan import Arm, Plan, PlannedDataset, PlannedMethod, PlannedSystem
 from red_bench.seeds import digest
 
+_NO_EQUATION, _NO_FORMULA = "a baseline has no equation", "the data set has no formula"
+#: The causes for which a method could never have run on a case.
+INAPPLICABLE = _NO_EQUATION, _NO_FORMULA
+
 
 @dataclass(eq=False)
 class Task:
@@ -80,9 +84,9 @@ class Case:
         if method.name == "classic":
             return None
         if self.system.baseline:
-            cause = "a baseline has no equation"
+            cause = _NO_EQUATION
         elif method.needs_truth and self.dataset.formula is None:
-            cause = "the data set has no formula"
+            cause = _NO_FORMULA
         elif "classic" in method.needs and self.outcomes["classic"]["status"] != "ok":
             cause = "Classic failed"
         elif self.solved and not method.always:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
 from red_bench.bench import build
 from red_bench.bench.plan import Recipe
@@ -16,12 +17,17 @@ from red_bench.systems import Baseline, System
 
 def load_system(name: str) -> System | Baseline:
     """The system of that name, or in FILE.py or FILE.py:CLASS, with its default settings."""
-    file, is_file, rest = name.partition(".py")
+    file, is_file, rest = name.rpartition(".py")
     recipe = Recipe(kind="system", use=name)
     if is_file:
         path = str(Path(file + is_file).resolve())
         recipe = Recipe(kind="system", use=rest.removeprefix(":") or None, file=path)
-    system = build.configure(build.find_class(recipe), {})
+    cls = build.find_class(recipe)
+    try:
+        system = build.configure(cls, {})
+    except ValidationError as error:
+        setting = error.errors()[0]["loc"][0]
+        raise UserError(f"the setting {setting!r} needs a valid default to be checked") from error
     if missing := system.missing():
         raise UserError(missing)
     return system

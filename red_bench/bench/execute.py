@@ -10,6 +10,7 @@ from red_bench.bench.outcome import Outcome, Score
 from red_bench.bench.task import Request
 from red_bench.process.child import Child, Failure
 from red_bench.process.pool import Pool
+from red_bench.seeds import digest
 
 _STARTS = 2
 #: A child that holds this share of the memory limit is replaced, so that no task is stopped for
@@ -27,7 +28,6 @@ class Job:
     #: Jobs of one kind share children, and a log.
     kind: str
     log: Path
-    method: str
 
     @classmethod
     def of(cls, task: Task, run: str, logs: Path) -> "Job":
@@ -55,7 +55,7 @@ class Job:
         )
         kind = (system or method).name
         message = request.model_dump(mode="json", by_alias=True)
-        return cls(run, message, vars(case.arm.limits), kind, logs / f"{kind}.log", method.name)
+        return cls(run, message, vars(case.arm.limits), kind, logs / f"{kind}.log")
 
 
 @dataclass
@@ -63,8 +63,8 @@ class _Run:
     """What one process keeps for one run."""
 
     pool: Pool = field(default_factory=Pool)
-    #: Why a kind and method could not be started.
-    unstartable: dict[tuple[str, str], str] = field(default_factory=dict)
+    #: Why a system and method, with their settings, could not be started.
+    unstartable: dict[str, str] = field(default_factory=dict)
 
 
 _runs: dict[str, _Run] = {}
@@ -72,7 +72,7 @@ _runs: dict[str, _Run] = {}
 
 def execute(job: Job) -> Outcome:
     run = _runs.setdefault(job.run, _Run())
-    limits, pair = job.limits, (job.kind, job.method)
+    limits, pair = job.limits, digest([job.request[key] for key in ("system", "hyper", "method")])
     for attempt in range(1, _STARTS + 1):
         if pair in run.unstartable:
             break

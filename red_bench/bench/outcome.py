@@ -1,4 +1,4 @@
-"""What a task leaves behind. These are the stored records; `docs/results.md` describes them."""
+"""What a task leaves behind. These are the stored records; `docs/formats.md` describes them."""
 
 from typing import NotRequired, TypedDict
 

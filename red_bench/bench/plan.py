@@ -78,9 +78,9 @@ class Plan(BaseModel, frozen=True):
 
     def notes(self) -> list[str]:
         """What the user should know before the run starts."""
-        arm = self.arms[0]
-        notes = [f"{data.name}: {note}" for data in arm.datasets for note in data.notes]
-        parts = (*arm.systems, *arm.methods)
+        datasets = (data for arm in self.arms for data in arm.datasets)
+        notes = list(dict.fromkeys(f"{d.name}: {note}" for d in datasets for note in d.notes))
+        parts = (*self.arms[0].systems, *self.arms[0].methods)
         return notes + [
             f"{part.name} is unavailable: {part.missing}" for part in parts if part.missing
         ]

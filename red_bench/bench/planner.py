@@ -3,7 +3,8 @@
 import dataclasses
 import hashlib
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from red_bench.bench.config import (
 )
 from red_bench.bench.config_file import ConfigFault, ConfigFile, Place, at
 from red_bench.bench.plan import Arm, Plan, PlannedDataset, PlannedMethod, PlannedSystem, Recipe
-from red_bench.data.sources import GROUPS
+from red_bench.data.sources import GROUPS, FormulaSource
 from red_bench.data.split import FORMULA_ROWS, Sampling
 from red_bench.errors import UserError, unknown
 from red_bench.expr import text
@@ -89,11 +90,32 @@ def _assign(raw: dict[str, Any], target: str, value: Any) -> None:
 
 
 def _code_stamp(cls: type, file: str | None) -> str:
-    """A hash of the file that defines a class; for ours, of its whole folder if it has one."""
+    """A hash of the file that defines a class; for ours, of its folder and those it builds on."""
     path = Path(file or inspect.getfile(cls)).resolve()
     has_folder = path.is_relative_to(PACKAGE) and len(path.relative_to(PACKAGE).parts) > 2
     paths = sorted(path.parent.glob("*.py")) if has_folder else [path]
+    paths += [p for pattern in getattr(cls, "builds_on", ()) for p in sorted(PACKAGE.glob(pattern))]
     return hashlib.sha256(b"".join(p.read_bytes() for p in paths)).hexdigest()
+
+
+def _plain(instance: Any) -> dict[str, Any]:
+    """Its settings as JSON values that are the same in every process."""
+    cls: type = type(instance)
+    settings = build.adapter(cls).dump_python(
+        instance, mode="json", fallback=lambda value: getattr(value, "__qualname__", repr(value))
+    )
+    return {
+        name: sorted(value, key=repr) if isinstance(getattr(instance, name), Set) else value
+        for name, value in settings.items()
+    }
+
+
+def _require_finite(settings: object) -> None:
+    """They travel as JSON, which has no infinity."""
+    try:
+        json.dumps(settings, allow_nan=False, default=str)
+    except ValueError:
+        raise UserError("numbers must be finite; use a large one, such as 1e300") from None
 
 
 @dataclasses.dataclass
@@ -155,6 +177,11 @@ class _Planner:
             raise UserError(f"{entry.name} has no published folds; use `protocol: split`")
         rows = source.load(min(sampling.rows or FORMULA_ROWS, 1000), np.random.default_rng(0))
         sampling.sizes(min(len(rows.problem), sampling.rows or len(rows.problem)))
+        notes = list(rows.notes)
+        if not isinstance(source, FormulaSource) and len(rows.problem) < (sampling.rows or 0):
+            notes.append(
+                f"It has only {len(rows.problem):,} of the {sampling.rows:,} rows asked for."
+            )
         return PlannedDataset(
             name=entry.name,
             stamp=digest(entry.name, source.identity(), dataclasses.astuple(sampling)),
@@ -162,7 +189,7 @@ class _Planner:
             seeds=self.seeds(entry),
             folds=source.folds if sampling.protocol == "folds" else 1,
             names=list(rows.names),
-            notes=list(rows.notes),
+            notes=notes,
             formula=text(rows.truth.expr, rows.names) if rows.truth else None,
         )
 
@@ -172,12 +199,14 @@ class _Planner:
         recipe = Recipe(kind=kind, use=use, file=self.path(entry.file), settings=entry.settings)
         cls = build.find_class(recipe)
         with at("settings"):
+            _require_finite(entry.settings)
             instance = build.configure(cls, entry.settings)
         missing = instance.missing()
         version = "" if missing else instance.version()
         family = getattr(cls, "family", "") or entry.use or entry.name
-        settings = build.adapter(cls).dump_python(instance, mode="json", fallback=repr)
-        stamp = digest(family, cls.__name__, settings, version, _code_stamp(cls, recipe.file))
+        stamp = digest(
+            family, cls.__name__, _plain(instance), version, _code_stamp(cls, recipe.file)
+        )
         fields = {"name": entry.name, "recipe": recipe, "family": family, "version": version}
         return instance, fields | {"missing": missing, "stamp": digest(entry.name, stamp)}
 
@@ -186,8 +215,9 @@ class _Planner:
         hyper = list(getattr(instance, "hyper", ()) if entry.hyper is None else entry.hyper)
         for i, changes in enumerate(hyper):
             with at("hyper", i):
+                _require_finite(changes)
                 build.configure(type(instance), entry.settings | changes)
-        listed = [method.name for method in self.config.methods]
+        listed = [*(method.name for method in self.config.methods), *methods]
         for i, name in enumerate(entry.methods or ()):
             if name not in listed:
                 raise ConfigFault(("methods", i), unknown("method of this config", name, listed))

@@ -48,22 +48,26 @@ def _source(entry_json: str) -> Any:
     return build.source(DatasetEntry.model_validate_json(entry_json))
 
 
+def _systems(request: Request) -> list[Any]:
+    """The system or None, and then its variants."""
+    if request.system is None:
+        return [None]
+    recipe = request.system.model_dump_json()
+    return [_instance(recipe), *[_instance(recipe, json.dumps(each)) for each in request.hyper]]
+
+
 def _context(request: Request, rows: Split, method: Method) -> Context:
     def private(problem: Problem) -> Problem:
         """A copy, so that a method cannot change what is scored or reach test rows through it."""
         return Problem(problem.X.copy(), problem.y.copy())
 
-    system: Any = None
-    variants = []
-    if request.system:
-        recipe = request.system.model_dump_json()
-        system = _instance(recipe)
-        variants = [_instance(recipe, json.dumps(changes)) for changes in request.hyper]
+    system, *variants = _systems(request)
     return Context(
         private(rows.train),
         private(rows.validation),
         system,
         labels=tuple(request.labels),
+        start=parse(request.start) if request.start else None,
         variants=variants,
         spent=request.spent,
         truth=rows.truth if method.needs_truth else None,
@@ -114,26 +118,28 @@ def _run(method: Method, context: Context, scorer: Scorer) -> Iterator[Score | O
     yield (outcome | {"cause": "cut short by the time budget"}) if context.cut_short else outcome
 
 
-_prepared: list[tuple[Method, Context, Scorer, Request]] = []
+_prepared: list[tuple[Method, Request]] = []
 
 
 def handle(message: dict[str, Any] | None) -> Iterator[Score | Outcome]:
-    """A request gets the task ready, under the start-up limit. None then runs it."""
+    """A request warms up its system and method, under the start-up limit. None then runs it."""
     if message is not None:
         request = Request.model_validate(message)
-        source = _source(request.dataset.model_dump_json(by_alias=True))
-        rows = split(source, request.dataset.name, request.sampling, request.seed, request.fold)
-        method = _instance(request.method.model_dump_json())
-        scorer = Scorer(rows, noisy=request.sampling.noise > 0)
-        if scorer.noisy and rows.truth:
+        _systems(request)
+        _prepared[:] = [(_instance(request.method.model_dump_json()), request)]
+        if request.sampling.noise > 0:  # scoring then fits constants
             from red_bench.expr.constants import warm_up
 
             warm_up()
-        _prepared[:] = [(method, _context(request, rows, method), scorer, request)]
         return
-    method, context, scorer, request = _prepared.pop()
-    # Not before now: a start that cannot be read is this task's failure, not the system's.
-    context.start = parse(request.start) if request.start else None
+    # Not before now: rows or a start that cannot be read fail this task, not the system.
+    method, request = _prepared.pop()
+    source = _source(request.dataset.model_dump_json(by_alias=True))
+    rows = split(source, request.dataset.name, request.sampling, request.seed, request.fold)
+    context, scorer = (
+        _context(request, rows, method),
+        Scorer(rows, noisy=request.sampling.noise > 0),
+    )
     if request.budget is not None:
         context.deadline = time.monotonic() + request.budget
     if isinstance(context.system, Baseline):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +63,6 @@ class FileSource(TableSource):
         return rows.with_truth(self.formula, data.lines) if self.formula else rows
 
 
-@cache
 def named(name: str) -> Source:
     if name.startswith(PMLB_PREFIX):
         from red_bench.data.pmlb import PMLBSource

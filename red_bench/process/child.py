@@ -50,6 +50,7 @@ class Child:
             )
         #: What the child and its descendants used at the last look.
         self.memory_mb = 0.0
+        self._next_look = 0.0
         self._one_at_a_time = threading.Lock()
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
@@ -81,7 +82,6 @@ class Child:
 
     def _lines(self, seconds: float, memory_mb: float) -> Iterator[bytes]:
         started = time.monotonic()
-        next_look = started + _TICK
         pending = b""
         with selectors.PollSelector() as selector:
             selector.register(self._replies, selectors.EVENT_READ)
@@ -91,16 +91,16 @@ class Child:
                 if not chunk and (ready or not self.alive):
                     raise Failure("crashed", self._cause_of_death())
                 *lines, pending = (pending + chunk).split(b"\n")
-                yield from lines
                 now = time.monotonic()
-                if now - started > seconds:
-                    raise Failure("timeout", f"stopped at the time limit of {seconds:g} s")
-                if now >= next_look and memory_mb < math.inf:
+                if now >= self._next_look and memory_mb < math.inf:  # quick requests leak too
                     self.memory_mb = self._memory_mb()
-                    if self.memory_mb > memory_mb:
-                        raise Failure("crashed", f"stopped at the memory limit of {memory_mb:g} MB")
                     # A look costs more where many processes run; keep that near 1% of a core.
-                    next_look = now + min(100 * (time.monotonic() - now), 1.0)
+                    self._next_look = now + min(100 * (time.monotonic() - now), 1.0)
+                yield from lines
+                if time.monotonic() - started > seconds:
+                    raise Failure("timeout", f"stopped at the time limit of {seconds:g} s")
+                if self.memory_mb > memory_mb:
+                    raise Failure("crashed", f"stopped at the memory limit of {memory_mb:g} MB")
 
     def _memory_mb(self) -> float:
         used = 0

@@ -81,6 +81,11 @@ class _Job:
             how = "refit" if task == "refit" else "search"
             steps = told([Step(before.expr, after.expr, how)], after.expr)
         self.remark(before, after, found)
+        if self.with_padding(best, self.seen) is not self.seen:
+            self.notes.append(
+                "No short law was found. To keep this long equation tame between your rows, its "
+                "constants were fitted to made-up rows too; all errors are on yours alone."
+            )
         X, options = self.everything.X, self.options
         return Answer(
             names=self.request.data.names,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from red_bench.bench.cases import Case
+from red_bench.bench.outcome import FAILED
 from red_bench.expr import ParseError, parse
 from red_bench.pages import typeset
 from red_bench.report import measures as m
@@ -36,7 +37,7 @@ def _math(equation: str | None, names: Sequence[str]) -> str:
 def _rows(case: Case) -> Iterator[dict[str, Any]]:
     names = case.dataset.names
     for method in case.system.methods:
-        if (status := m.status(case, method)) in ("skipped", "unavailable", "pending"):
+        if (status := m.status(case, method)) not in ("ok", *FAILED):
             continue
         outcome = case.outcomes[method]
         answer = outcome.get("answer")

@@ -52,7 +52,10 @@ def tables(cases: Sequence[Case]) -> Iterator[Table]:
     ours, theirs = medians(cases), published()
     datasets = list(dict.fromkeys(case.dataset.name for case in cases))
     common = [name for name in datasets if any(name in sets for sets in theirs.values())]
-    our_ranks, their_ranks = mean_ranks(ours, common), mean_ranks(theirs, common)
+    our_ranks = mean_ranks(ours, common)
+    their_ranks = mean_ranks(
+        {system: theirs[system] for system in ours if system in theirs}, common
+    )
     rows: list[list[Cell]] = []
     for system, sets in ours.items():
         known = theirs.get(system, {})
@@ -64,8 +67,8 @@ def tables(cases: Sequence[Case]) -> Iterator[Table]:
         "Mean rank by median test RMSE",
         ["System", "Mean rank", "Published", "RMSE / published", "Sets"],
         rows,
-        "Ranks cover the sets that have published results. The ratio is a geometric mean over the "
-        "sets on which that system has one.",
+        "Ranks are among the systems in this table, on the sets that have published results. The "
+        "ratio is a geometric mean over the sets on which that system has one.",
         topic=TOPIC,
     )
     sizes = "Size counts terms; for the baselines, weights or features used. "

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from red_bench.bench.cases import Case
-from red_bench.bench.outcome import Score
+from red_bench.bench.cases import INAPPLICABLE, Case
+from red_bench.bench.outcome import FAILED, Score
 
 K = TypeVar("K", bound=Hashable)
 _HUGE = 1e300
@@ -30,20 +30,24 @@ def methods_of(cases: Iterable[Case]) -> list[str]:
 
 
 def status(case: Case, method: str) -> str:
-    return case.outcomes[method]["status"] if method in case.outcomes else "pending"
+    if (outcome := case.outcomes.get(method)) is None:
+        return "pending"
+    return "inapplicable" if outcome.get("cause") in INAPPLICABLE else outcome["status"]
 
 
 def settled(cases: Iterable[Case], method: str) -> list[Case]:
     """The cases on which the method has a result, good or bad."""
-    return [case for case in cases if status(case, method) not in ("pending", "unavailable")]
+    return [case for case in cases if status(case, method) in ("ok", "skipped", *FAILED)]
 
 
 def own_pick(case: Case, method: str) -> Score | None:
     """The method's answer. One that was skipped or failed stands on Classic's; None is a miss."""
-    for name in (method, "classic"):
-        if status(case, name) == "ok":
-            return case.outcomes[name]["answer"]
-    return None
+    if status(case, method) == "ok":
+        return case.outcomes[method]["answer"]
+    if status(case, "classic") != "ok":
+        return None
+    classic = case.outcomes["classic"]["answer"]
+    return classic | {"recovered": False} if status(case, method) in FAILED else classic
 
 
 def proposals(case: Case, method: str, as_paper: bool = False) -> list[Score | None]:

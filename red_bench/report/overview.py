@@ -28,12 +28,13 @@ def _loosely(case: Case, method: str) -> bool:
 def _summary(cases: list[Case], method: str) -> list[Cell]:
     picks = [m.own_pick(case, method) for case in cases]
     judged = any(case.dataset.formula for case in cases)
+    sound = [case for case in cases if m.status(case, method) not in FAILED]
     return [
         len(cases),
-        sum(m.status(case, method) in FAILED for case in cases),
+        len(cases) - len(sound),
         m.recovered(picks) if judged else None,
-        sum(_loosely(case, method) for case in cases) if judged else None,
-        sum(m.error(pick, "test_nmse") < 0.001 for pick in picks),
+        sum(_loosely(case, method) for case in sound) if judged else None,
+        sum(m.error(m.own_pick(case, method), "test_nmse") < 0.001 for case in sound),
         m.median_of(picks, "test_nmse"),
         m.median_of(picks, "operators"),
         m.quantile(m.total_seconds(case, method) for case in cases),
@@ -64,7 +65,8 @@ def overview(cases: Sequence[Case], sweep: str | None) -> Table:
         rows,
         "A run is one data set, seed and fold. Recovered is the true formula; SRBench also allows "
         "a constant factor or term. NMSE (on test rows), operators and seconds (Classic's "
-        "included) are medians. A skipped or failed method stands on Classic's equation.",
+        "included) are medians. A skipped method stands on Classic's equation. So does a failed "
+        "one in the medians; in the counts it is a miss.",
         topic="Overview",
     )
 

@@ -19,25 +19,27 @@ class Section:
     cases: list[Case] = field(default_factory=list)
 
     def add(self, name: str, cases: list[Case]) -> None:
-        """Take in a run. A system that clashes with one already here gets the run's name."""
+        """Take in a run. A system gets the run's name if any name would mean two things."""
 
-        def place(case: Case) -> tuple[object, ...]:
-            return tuple(case.labels().values())
+        def stamps(case: Case) -> dict[tuple[object, ...], str]:
+            methods = [method for method in case.arm.methods if method.name in case.system.methods]
+            parts = case.system, case.dataset, *methods
+            return {(case.system.name, case.arm.value, type(p), p.name): p.stamp for p in parts}
 
-        taken = {place(case) for case in self.cases}
-        stamps = {(case.system.name, case.arm.value): case.system.stamp for case in self.cases}
+        taken = {tuple(case.labels().values()) for case in self.cases}
+        known = {key: stamp for case in self.cases for key, stamp in stamps(case).items()}
         clashing = {
             case.system.name
             for case in cases
-            if place(case) in taken
-            or stamps.get((case.system.name, case.arm.value), case.system.stamp)
-            != case.system.stamp
+            if tuple(case.labels().values()) in taken
+            or any(known.get(key, stamp) != stamp for key, stamp in stamps(case).items())
         }
+        while name in self.names:
+            name += "'"
         for case in cases:
             if case.system.name in clashing:
-                case.system = case.system.model_copy(
-                    update={"name": f"{case.system.name} ({name})"}
-                )
+                renamed = {"name": f"{case.system.name} ({name})"}
+                case.system = case.system.model_copy(update=renamed)
         self.names.append(name)
         self.cases += cases
 

@@ -32,6 +32,7 @@ SETS = "systems: [gplearn]\ndatasets:\n  - "
         (SYSTEM + "    settings: {generations: 0}", ["systems[0].settings.generations"]),
         (SYSTEM + "    settings: {p_crossover: 1}", ["line 4", "add up to at most 1"]),
         (SYSTEM + "    hyper:\n      - {}\n      - {p_cross: 1}", ["line 6", "'p_crossover'?"]),
+        (SYSTEM + "    settings: {stopping_criteria: .inf}", ["line 4", "must be finite"]),
         (SYSTEM + "    file: none.py", ["there is no file", "none.py"]),
         (SYSTEM + "    seeds: [4]", ["gplearn lists seed 4"]),
         (SETS + "Feynman_I_12_1", ["line 3", "did you mean 'feynman_I_12_1'?"]),
@@ -72,3 +73,14 @@ def test_the_bundled_configs_are_valid(path):
     assert config.description
     if config.protocol == "split":  # the others need downloads, and have their own tests
         assert make_plan(path, {"datasets": [config.datasets[0].name]}).arms
+
+
+def test_numbers_with_an_exponent_are_numbers_and_a_short_table_is_noted(tmp_path):
+    (tmp_path / "rows.csv").write_text("a,y\n" + "".join(f"{i},{2 * i}\n" for i in range(40)))
+    (tmp_path / "c.yaml").write_text(
+        "datasets: [{name: a, file: rows.csv}]\nrows: 1000\nmethods: [red]\n"
+        "systems: [{name: gplearn, methods: [classic], settings: {parsimony_coefficient: 1e-3}}]"
+    )
+    plan = make_plan(tmp_path / "c.yaml")
+    assert plan.arms[0].systems[0].recipe.settings == {"parsimony_coefficient": 0.001}
+    assert "a: It has only 40 of the 1,000 rows asked for." in plan.notes()

@@ -47,6 +47,12 @@ def test_no_task_pays_for_what_earlier_ones_leaked(tmp_path):
     assert {row["status"] for row in run(tmp_path, "--jobs", "1")} == {"ok"}
 
 
+def test_a_failed_start_spares_other_settings(tmp_path):
+    sweep = {"name": "how", "set": ["systems.toy.how"], "values": ["start", "raise"]}
+    write_config(tmp_path, systems=[toy("toy", "Misbehaves", how="start")], sweep=sweep)
+    assert [row["status"] for row in run(tmp_path, "--jobs", "1")] == ["unavailable", "error"]
+
+
 def test_a_time_out_keeps_partial_work_and_is_redone_under_another_limit(tmp_path):
     write_config(tmp_path, methods=[toy("stalls", "Stalls")], limits={"seconds": 1})
     assert [row["status"] for row in run(tmp_path)] == ["ok", "timeout"]

@@ -97,3 +97,10 @@ def test_a_method_that_needs_no_system_runs_once_for_all(tmp_path):
     assert first | {"system": "two"} == second
     assert first["status"] == "ok"
     assert len(records(tmp_path)) == 3
+
+
+def test_a_set_among_the_settings_does_not_spoil_resuming(tmp_path):
+    write_config(tmp_path, systems=[toy("tagged", "Tagged")])
+    run(tmp_path)
+    run(tmp_path)
+    assert len(records(tmp_path)) == 1

@@ -216,3 +216,17 @@ def test_the_tree_marks_what_changed():
     boxes = diagram(parse("sin(x0) + 3*x1**2"), ("a", "b"), parse("2*x1 + sin(x0)")).boxes
     marked = {box.label: box.state for box in boxes if box.state != "same"}
     assert marked == {"3": "refitted", "^": "changed", "2": "changed"}
+
+
+def test_copies_of_a_row_are_no_further_evidence():
+    x, y = X[:10], 2 * X[:10] + 0.3 * NOISE[:10]
+    assert refine(np.tile(x, 3), np.tile(y, 3)).equation == refine(x, y).equation
+
+
+def test_a_long_sum_does_not_depend_on_the_order_of_the_rows():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, (400, 2))
+    y = np.abs(np.sin(7 * x[:, 0])) * np.floor(3 * x[:, 1]) + rng.normal(0, 0.05, 400)
+    first, second = (refine(x[::step], y[::step], effort=0.02) for step in (1, -1))
+    assert first.equation == second.equation
+    assert first.best.test_nmse < 0.1 and "made-up rows" in " ".join(first.notes)

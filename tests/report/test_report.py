@@ -82,3 +82,23 @@ def test_holm_and_quantiles():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert quantile([1, 2, math.inf, None, math.nan]) == 2
     assert quantile([1, math.inf]) == math.inf
+
+
+def test_a_failed_method_is_a_miss_and_one_that_cannot_apply_has_no_figures(tmp_path):
+    (tmp_path / "rows.csv").write_text("a,y\n" + "".join(f"{i},{i % 7}\n" for i in range(40)))
+    datasets = [DOUBLE, {"name": "table", "file": "rows.csv"}]
+    write_config(tmp_path, datasets=datasets, methods=[toy("fails", "Fails"), "cvgp"])
+    run(tmp_path, out="elsewhere")
+    red_bench(tmp_path, "report")
+    rows = table(tmp_path, "overview", "Method")
+    assert [rows[method]["Recovered"] for method in ("classic", "fails")] == ["1", "0"]
+    assert rows["cvgp"]["Runs"] == "1"
+    assert table(tmp_path, "problems", "Status")["inapplicable"]["Methods"] == "cvgp"
+
+
+def test_runs_that_mean_different_things_by_one_name_are_not_pooled(tmp_path):
+    for seed, formula in enumerate(["2*a", "sin(a)", "a**2"]):
+        write_config(tmp_path, datasets=[DOUBLE | {"formula": formula}], seeds=[seed])
+        run(tmp_path, out=f"{seed}/run")
+    red_bench(tmp_path, "report", "0/run", "1/run", "2/run", "--out", "elsewhere/report")
+    assert [row["Runs"] for row in table(tmp_path, "overview", "System").values()] == ["1"] * 3
