@@ -85,7 +85,7 @@ def run(
     method: Method | None,
     system: System = SIEVE,
     noise: float = 0.0,
-    seconds: float = np.inf,
+    seconds: float = 10,
 ) -> dict[str, Record]:
     """On 180 training, 60 validation and 60 test rows of each formula."""
 

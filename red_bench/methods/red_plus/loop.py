@@ -28,6 +28,7 @@ from red_bench.systems.sieve.relevance import relevant
 from red_bench.systems.sieve.system import Sieve
 
 _QUERY = 0.3 * SECOND  # what a query is taken to cost, whatever the system
+_THOROUGH = 1.5 * SECOND  # and how much more a thorough one
 _MENDING = 0.35 * SECOND  # that the start has to itself
 _EDITS = 30  # that are fitted on a first visit
 _BATCH = 2  # queries that are asked together
@@ -255,17 +256,21 @@ class Loop:
         """Queries are spread over the work, so that later ones are about better equations."""
         work, queries, edits, *_ = self.allowance
         each = 0.9 * work / max(queries, 1) if edits else 1.1 * _QUERY
-        # A query cannot be interrupted, so none starts just before the deadline.
-        in_time = self.context.deadline - time.monotonic() > _BATCH * _QUERY / SECOND
-        return self.asked < min(self.judge.work / each, queries) and in_time and not self._is_over()
+        is_due = self.asked < min(self.judge.work / each, queries)
+        return is_due and self._has_time(_BATCH * _QUERY) and not self._is_over()
+
+    def _has_time(self, work: float) -> bool:
+        """A query cannot be interrupted, so none starts just before the deadline."""
+        return self.context.deadline - time.monotonic() > work / SECOND
 
     def _answers(self, problems: list[Problem]) -> list[list[Expr]]:
         self.asked += len(problems)
         self.judge.work += sum(_QUERY * (1 + problem.X.size / 20_000) for problem in problems)
         system = self.context.system
-        if isinstance(system, Sieve) and self._plain.real is not self._plain.problem:
-            system = replace(system, thorough=True)  # no law was found, so a long sum is the answer
-            self.judge.work += 4 * _QUERY
+        no_law = self._plain.real is not self._plain.problem  # so a long sum is the answer
+        if isinstance(system, Sieve) and no_law and self._has_time(2 * _THOROUGH):
+            system = replace(system, thorough=True)
+            self.judge.work += _THOROUGH
         found = self.context.search_many(problems, system)
         found = [[self.judge.tidy(unguard(expr, self.judge.X)) for expr in row] for row in found]
         if self._bank is None:

@@ -66,8 +66,7 @@ def _around(problem: Problem) -> tuple[Array, Smoothed]:
 def padded(judge: Judge) -> Judge:
     """A judge of made-up rows too."""
     X, (mean, doubt, _, _) = _around(judge.real)
-    # The power softens the doubt, since an equation's own error is above the noise too.
-    weights = _WEIGHT * min(judge.rows, MANY_ROWS) / len(X) / (1 + doubt) ** 0.7
+    weights = _WEIGHT * min(judge.rows, MANY_ROWS) / len(X) / (1 + doubt)
     made_up = Problem(X, mean, weights).take(np.isfinite(mean * weights))
     wider = judge.on(Problem(judge.X, judge.y, judge.rows * judge.scale**2).join(made_up))
     wider.real, wider.rows = judge.real, judge.rows  # they are no further evidence

@@ -20,10 +20,10 @@ from red_bench.systems.sieve.stepwise import Stage, Sum
 
 _MOST_COLUMNS = 100
 _PAIRED, _PAIRS = 12, 6  # columns whose products and ratios are tried, and how many of those stay
-_TERM_LENGTH = 7  # on average, in a sum with as many terms as it may have
+_TERM_LENGTH = 9  # on average, in a sum with as many terms as it may have
 _ROUNDS, _MOST_ROUNDS = 2, 10
 _HOPELESS = 30.0  # nats above the best, at which pruning stops
-_WORK = 2.5e7  # rounds times the size of the bank: some seconds
+_WORK = 4e7  # rounds times the size of the bank: some seconds
 
 
 def _bent(bare: Block, allowed: Collection[str]) -> list[Block]:

@@ -22,6 +22,8 @@ _ROUNDING = 1e-25  # an error below this share of the target's mean square is no
 PRICE = 2.0
 _LONG_PRICE = 0.5
 _EMPIRICAL_PRICE = 0.6
+_READABLE = 300.0  # the length, about 100 operators, beyond which that price doubles
+_SLIGHT = 1.2e-3  # the least share of the error that a unit of length must remove
 _SHORT = 9.0
 _POLE = 12.0  # the extra length of an inexact equation with a pole among the rows
 
@@ -153,7 +155,11 @@ class Judge:
         return self.empirical_cost(fit.error, size)
 
     def empirical_cost(self, error: float, size: float) -> float:
-        return self.rows / 2 * math.log(error / self.variance) + _EMPIRICAL_PRICE * size
+        """On many rows, a part may be significant and still too slight to be worth reading."""
+        least, beyond = _SLIGHT * self.rows / 2, max(size - _READABLE, 0)
+        cost = max(_EMPIRICAL_PRICE, least) * (size - beyond)
+        cost += max(2 * _EMPIRICAL_PRICE, least) * beyond
+        return self.rows / 2 * math.log(error / self.variance) + cost
 
     def cost(self, size: float) -> float:
         """The nats for that length.

@@ -79,7 +79,7 @@ def test_sums_get_shorter_and_keep_to_the_limit(terms):
     with np.errstate(all="ignore"):
         sums = list(long_sums(judge, terms))
     sizes, errors = list(map(operator_count, sums)), [judge.measure(s).error for s in sums]
-    assert sizes == sorted(sizes, reverse=True) and sizes[0] <= 3 * (terms + 1)
+    assert sizes == sorted(sizes, reverse=True) and sizes[0] <= 4 * (terms + 1)
     assert errors == sorted(errors) and errors[-1] < judge.variance
 
 
