@@ -175,16 +175,14 @@ def _candidates(judge: Judge) -> list[Fit]:
 
 
 def _long(problem: Problem, short: Expr, judge: Judge, terms: int, thorough: bool) -> list[Fit]:
-    """Long sums on many rows, best first, if the best beats the short equation."""
+    """Long sums on many rows, best first, if the short equation is no law and they beat it."""
     judge = judge.on(spread(problem, MANY_ROWS))
     if not terms or judge.rows < LONG_ROWS:
         return []
-    if not judge.leaves_much(rival := judge.fit(short, 20, 1e-3)):
+    if (rival := judge.fit(short, 20, 1e-3)).error < np.inf and not is_empirical(rival, judge):
         return []
-    score = judge.score
-    if rival.error == np.inf or is_empirical(rival, judge):
-        judge = padded(judge)
-        score, rival = judge.empirical_score, judge.measure(rival.expr)
+    judge = padded(judge)
+    score, rival = judge.empirical_score, judge.measure(rival.expr)
     fits = [judge.measure(expr) for expr in long_sums(judge, terms, thorough) if judge.allows(expr)]
     fits = [judge.fit(fit.expr, 10, 1e-3) for fit in sorted(fits, key=score)[:3]]
     return sorted([fit for fit in fits if score(fit) < score(rival)], key=score)
