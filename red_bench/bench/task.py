@@ -136,10 +136,8 @@ def handle(message: dict[str, Any] | None) -> Iterator[Score | Outcome]:
     method, request = _prepared.pop()
     source = _source(request.dataset.model_dump_json(by_alias=True))
     rows = split(source, request.dataset.name, request.sampling, request.seed, request.fold)
-    context, scorer = (
-        _context(request, rows, method),
-        Scorer(rows, noisy=request.sampling.noise > 0),
-    )
+    context = _context(request, rows, method)
+    scorer = Scorer(rows, noisy=request.sampling.noise > 0)
     if request.budget is not None:
         context.deadline = time.monotonic() + request.budget
     if isinstance(context.system, Baseline):
