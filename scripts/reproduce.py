@@ -20,7 +20,7 @@ PARTS = (
     Part("feynman", 2, FEW),
     Part("dso", 11, "--seeds 0 --datasets Nguyen-1,Keijzer-7 --systems gplearn"),
     Part("studies/iterations", 0.1, FEW),
-    Part("studies/noise", 0.8, f"{FEW} --values 0,0.3"),
+    Part("studies/noise", 0.6, f"{FEW} --values 0,0.3"),
     Part("studies/size", 0.3, f"{FEW} --values 20,300"),
     Part("studies/pysr-iterations", 4, f"{FEW} --values 10"),
     Part("it", 0.2, "--seeds 0 --datasets cpu"),

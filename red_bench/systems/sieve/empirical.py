@@ -85,6 +85,8 @@ def is_empirical(fit: Fit, judge: Judge) -> bool:
         return False
     if needs_padding(fit, judge) or not judge.leaves_noise(fit.expr):
         return True
+    if fit.error < 0.02 * judge.variance:  # too little is at stake for the process's time
+        return False
     _, (_, _, error, rows) = _around(judge.real)
     gain = len(rows) / 2 * np.log(mse(fit.expr, rows) / error)
     # The process has tuned a scale for each column on these rows, and the equation its parameters.
