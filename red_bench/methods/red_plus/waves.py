@@ -17,6 +17,7 @@ from red_bench.systems.sieve.bank import Bank
 from red_bench.systems.sieve.judge import ROWS
 from red_bench.systems.sieve.length import loosened
 from red_bench.systems.sieve.linearised import PRODUCT, beyond, regress, span
+from red_bench.systems.sieve.pairs import commonest
 
 _ZERO, _ONE = Const(0.0), Const(1.0)
 _STRIDE = 18  # its square is the number of strengths, of both signs
@@ -108,8 +109,7 @@ def wave_edits(editor: Editor, bank: Bank) -> Iterator[Edit]:
     if editor.judge.rows > ROWS:  # the equation is then a long, empirical one
         return
     state, scale = editor.state, editor.judge.scale
-    alone = bank.starts[:-1][np.diff(bank.starts) == 1]  # no constants of their own
-    common = alone[np.argsort(bank.rarities[alone], kind="stable")[: 4 * _TERMS]]
+    common = commonest(bank, 4 * _TERMS, 0)
     terms: list[tuple[Expr, Array]] = [(_ONE, np.ones(len(scale)))]
     terms += [(bank.term(i), bank.values[i] * bank.scales[i]) for i in common]
     parts = [part for part in state.parts if is_call(part.node, "sin", "cos") and part.slope.any()]
